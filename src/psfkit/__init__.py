@@ -1,0 +1,1 @@
+"""Measure optical blur and undo it."""

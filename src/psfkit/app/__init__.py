@@ -1,0 +1,1 @@
+"""The interfaces on top of the public API."""

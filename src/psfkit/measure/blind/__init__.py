@@ -1,0 +1,1 @@
+"""The PSF field and the noise of a camera, estimated from an ordinary photograph."""

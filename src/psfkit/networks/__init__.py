@@ -1,0 +1,1 @@
+"""Blocks that several methods share, and the loading of weights."""

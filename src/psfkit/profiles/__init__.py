@@ -1,0 +1,1 @@
+"""Lens profiles, their file, and the library of lens designs."""

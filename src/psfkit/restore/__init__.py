@@ -1,0 +1,1 @@
+"""From a photograph and its PSF field to a sharper photograph."""

@@ -1,0 +1,1 @@
+"""The data generator, the training loop and a recipe for each network."""
