@@ -1,0 +1,94 @@
+"""Finding the photographs in a folder."""
+
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+from psfkit.errors import PsfkitError
+from psfkit.files import formats, xmp
+from psfkit.files.identify import HEIC_SUFFIXES, RAW_SUFFIXES, UnsupportedPhoto, identify
+from psfkit.files.problems import naming
+
+_PHOTO_SUFFIXES = formats.BY_SUFFIX.keys() | RAW_SUFFIXES | HEIC_SUFFIXES
+# Pictures by content, but copies of another: cameras' thumbnails, backups, unfinished downloads.
+_SIDECAR_ENDINGS = (".thm", "_original", ".bak", "~", ".part", ".crdownload", ".tmp")
+# Hidden in all but name: Synology's thumbnails, the debris of a Mac's archives, Windows's bin.
+_SYSTEM_FOLDERS = ("@eaDir", "__MACOSX", "$RECYCLE.BIN", "System Volume Information")
+
+
+def identity(path: Path) -> tuple[int, int] | Path:
+    """Return what is equal for all names of one file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return path.absolute()
+    # Some network file systems number every file 0.
+    return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
+
+
+def find_photos(folder: str | Path) -> list[Path]:
+    """Return the photos in a folder and below it, each once, in order of name.
+
+    Hidden files, sidecars, psfkit's results and a RAW or HEIC with a JPEG twin are passed over.
+    A photo that `read` will refuse is listed, so that it is not lost without a word.
+    """
+    photos, problems = walk(Path(folder))
+    if problems:
+        raise PsfkitError(next(iter(problems.values())))
+    return photos
+
+
+def walk(root: Path) -> tuple[list[Path], dict[Path, str]]:
+    """Return a tree's photos, and the message for each of its folders that cannot be listed."""
+    photos: list[Path] = []
+    problems = {}
+    seen = set()
+    folders = deque([root])
+    while folders:
+        folder = folders.popleft()
+        if identity(folder) in seen:
+            continue
+        seen.add(identity(folder))
+        try:
+            with naming(folder):
+                entries = sorted(filter(_is_visible, folder.iterdir()))
+                inner = {entry for entry in entries if entry.is_dir()}
+        except PsfkitError as error:
+            problems[folder] = str(error)
+            continue
+        # Links come last, here and below, so that a photo goes by its real name if it can.
+        folders.extendleft(entry for entry in sorted(inner) if not entry.is_symlink())
+        folders.extend(entry for entry in sorted(inner) if entry.is_symlink())
+        photos += _photos_among([entry for entry in entries if entry not in inner])
+    unique: dict[object, Path] = {}
+    for photo in sorted(photos, key=Path.is_symlink):
+        unique.setdefault(identity(photo), photo)
+    return sorted(unique.values()), problems
+
+
+def _is_visible(path: Path) -> bool:
+    return not path.name.startswith(".") and path.name not in _SYSTEM_FOLDERS
+
+
+def _photos_among(files: list[Path]) -> Iterator[Path]:
+    unsupported = []
+    jpeg_stems = set()
+    for path in files:
+        if path.name.lower().endswith(_SIDECAR_ENDINGS):
+            continue
+        kind = None
+        try:
+            with naming(path):
+                kind = identify(path)
+                _, metadata = kind.open(path)
+        except UnsupportedPhoto:
+            unsupported.append(path)
+        except PsfkitError:
+            if kind or path.suffix.lower() in _PHOTO_SUFFIXES:
+                yield path
+        else:
+            if not xmp.is_marked(metadata.xmp):
+                if kind is formats.JPEG:
+                    jpeg_stems.add(path.stem.casefold())
+                yield path
+    yield from (path for path in unsupported if path.stem.casefold() not in jpeg_stems)

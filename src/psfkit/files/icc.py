@@ -1,0 +1,71 @@
+"""The tone curves of an ICC profile, measured through it so that every kind of profile serves."""
+
+from functools import lru_cache
+
+import numpy as np
+import pyvips
+
+from psfkit.files import vips
+from psfkit.files.piecewise import KNOTS
+from psfkit.files.tone import LINEAR, SRGB, ChannelCurve, ToneCurve, srgb_code
+
+# The 16-bit codes that are measured: closer together in the shadows, where curves bend most.
+_RAMP = np.unique(np.rint(np.linspace(0, 1, 2048) ** 1.5 * 65535)).astype(np.uint16)
+_CODES = _RAMP / 65535
+# Curves this close, in codes, are one curve: profiles store sRGB's with errors of this size.
+_SAME_CURVE = 0.25 / 255
+# The least rise of log(light) over the range of codes. A flat stretch could not be inverted.
+_LEAST_RISE = 0.5
+# Light under this is rounding error.
+_DARKEST = 1e-12
+# A curve continues past white as the power law that passes through this code.
+_HIGHLIGHT_CODE = 0.9
+
+
+def describes(icc: bytes, channels: int) -> bool:
+    """Tell whether a profile is for pictures with this many colour channels."""
+    return icc[16:20] == (b"GRAY" if channels == 1 else b"RGB ")
+
+
+def srgb_profile(channels: int) -> bytes:
+    """Return a profile that has the sRGB curve."""
+    return bytes(pyvips.Image.profile_load("sgrey" if channels == 1 else "srgb"))
+
+
+@lru_cache(maxsize=16)
+def tone_curve(icc: bytes, channels: int) -> ToneCurve | None:
+    """Return a profile's curves, or None if it is damaged or for another kind of picture."""
+    if not describes(icc, channels):
+        return None
+    try:
+        light = _measure(icc, channels)
+    except (pyvips.Error, np.linalg.LinAlgError):
+        return None
+    if not (light[:, -1] > 0).all():
+        return None
+    light /= light[:, -1:]
+    if np.abs(light - _CODES).max() < _SAME_CURVE:
+        return LINEAR
+    if np.abs(srgb_code(light.clip(0)) - _CODES).max() < _SAME_CURVE:
+        return SRGB
+    return ToneCurve("ICC", tuple(_invert(channel) for channel in light))
+
+
+def _measure(icc: bytes, channels: int) -> np.ndarray:
+    """Return how much of each primary the greys of the ramp hold, (channels, len(_RAMP))."""
+    primaries = np.eye(channels, dtype=np.uint16) * 65535
+    patches = np.concatenate([primaries, _RAMP[:, None].repeat(channels, axis=1)])
+    image = vips.from_array(patches[None], {"icc-profile-data": icc})
+    xyz = vips.to_array(image.icc_import(embedded=True, pcs="xyz", intent="relative"))[0]
+    xyz = xyz.astype(np.float64) - xyz[channels]
+    return np.linalg.lstsq(xyz[:channels].T, xyz[channels:].T)[0]
+
+
+def _invert(light: np.ndarray) -> ChannelCurve:
+    lit = light > _DARKEST
+    codes = _CODES[lit]
+    rise = _LEAST_RISE * codes
+    light = np.exp(np.minimum.accumulate((np.log(light[lit]) - rise)[::-1])[::-1] + rise)
+    codes, light = np.r_[0, codes], np.r_[0, light]
+    exponent = np.log(_HIGHLIGHT_CODE) / np.log(np.interp(_HIGHLIGHT_CODE, codes, light))
+    return ChannelCurve(np.where(KNOTS < 1, np.interp(KNOTS, light, codes), KNOTS**exponent))

@@ -1,0 +1,62 @@
+"""A photograph in memory."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from psfkit.errors import PsfkitError
+from psfkit.files.metadata import Metadata
+from psfkit.files.tone import LINEAR, SRGB, ToneCurve
+
+_DTYPES = ("uint8", "uint16", "float16", "float32", "float64")
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    """Pixels as a file holds them, with what is needed to interpret them and write them back.
+
+    `pixels` is (H, W) or (H, W, C), with alpha last if C is 2 or 4. It is in the sensor's
+    orientation: `orientation` (EXIF, 1 to 8) is carried, not applied. Make a result with
+    `dataclasses.replace(photo, pixels=new)`.
+    """
+
+    pixels: np.ndarray = field(repr=False)
+    tone: ToneCurve = SRGB
+    orientation: int = 1
+    camera: str | None = None
+    lens: str | None = None
+    focal_mm: float | None = None
+    f_number: float | None = None
+    metadata: Metadata = field(default_factory=Metadata)
+
+    @property
+    def colour(self) -> np.ndarray:
+        """A view of the pixels without alpha, (H, W, 1|3)."""
+        pixels = np.atleast_3d(self.pixels)
+        return pixels[..., : 3 if pixels.shape[2] > 2 else 1]
+
+    @classmethod
+    def of(cls, image: "np.ndarray | Photo", linear: bool = False) -> "Photo":
+        """Wrap an array, which is sRGB-coded unless `linear`. A Photo is returned as it is."""
+        if isinstance(image, Photo):
+            return image
+        check_pixels(image)
+        pixels = np.asarray(image, image.dtype.newbyteorder("="))
+        return cls(pixels, LINEAR if linear else SRGB)
+
+
+def check_pixels(pixels: np.ndarray) -> None:
+    """Raise PsfkitError unless the array is a picture."""
+    if not isinstance(pixels, np.ndarray):
+        raise PsfkitError(f"an image must be a NumPy array or a Photo, not {type(pixels).__name__}")
+    if pixels.size == 0:
+        raise PsfkitError(f"the image is empty: its shape is {pixels.shape}")
+    if pixels.ndim != 2 and (pixels.ndim != 3 or pixels.shape[2] > 4):
+        raise PsfkitError(
+            f"an image must be (H, W) or (H, W, C) with C from 1 to 4, not {pixels.shape}"
+        )
+    if pixels.dtype.name not in _DTYPES:
+        raise PsfkitError(f"an image must be uint8, uint16 or float, not {pixels.dtype.name}")
+    # The extremes show any NaN or infinity without a mask as large as the frame.
+    if pixels.dtype.kind == "f" and not np.isfinite([pixels.min(), pixels.max()]).all():
+        raise PsfkitError("the image has NaN or infinite values")

@@ -1,0 +1,61 @@
+"""Reading a photograph."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyvips
+
+from psfkit.errors import PsfkitError
+from psfkit.files import exif, icc, vips
+from psfkit.files.identify import identify
+from psfkit.files.photo import Photo, check_pixels
+from psfkit.files.problems import naming
+from psfkit.files.tone import untagged_curve
+
+# More than any camera gives, and a header that claims it is more likely wrong than right.
+_MOST_MEGAPIXELS = 500
+_GREY = ("b-w", "grey16", "multiband")
+_COLOUR = ("srgb", "rgb", "rgb16", "scrgb")
+
+
+def read(path: str | Path) -> Photo:
+    """Read a JPEG, PNG, TIFF, WebP or AVIF file, whatever its suffix."""
+    path = Path(path)
+    with naming(path):
+        image, metadata = identify(path).open(path)
+        _check_header(image)
+        pixels = vips.to_array(image)
+        if pixels.dtype == np.float64:
+            pixels = pixels.astype(np.float32)
+        check_pixels(pixels)
+    tags = exif.parse(metadata.exif)
+    tone = icc.tone_curve(metadata.icc, 3 if image.bands > 2 else 1)
+    return Photo(
+        pixels=pixels[..., 0] if image.bands == 1 else pixels,
+        tone=tone or untagged_curve(pixels.dtype),
+        orientation=exif.orientation(tags),
+        camera=exif.camera(tags),
+        lens=exif.lens(tags),
+        focal_mm=exif.focal_mm(tags),
+        f_number=exif.f_number(tags),
+        metadata=replace(metadata, source=path.resolve()),
+    )
+
+
+def _check_header(image: pyvips.Image) -> None:
+    if image.width * image.height > _MOST_MEGAPIXELS * 1e6:
+        raise PsfkitError(
+            f"is {image.width}x{image.height}, over the limit of {_MOST_MEGAPIXELS} megapixels"
+        )
+    if (frames := image.get_n_pages()) > 1:
+        raise PsfkitError(f"is an animation or a set of {frames} frames; only stills are supported")
+    if image.interpretation not in _GREY + _COLOUR:
+        space = "Lab" if image.interpretation.startswith("lab") else image.interpretation.upper()
+        raise PsfkitError(f"is {space}, which is not supported; convert it to RGB")
+    if image.bands > 4:
+        raise PsfkitError(f"has {image.bands} channels; at most RGB and alpha are supported")
+    if image.format not in vips.DTYPES:
+        raise PsfkitError(
+            "has signed, complex or 32-bit integer samples; save it as 16-bit or float"
+        )

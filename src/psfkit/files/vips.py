@@ -1,0 +1,71 @@
+"""Between NumPy arrays, files and libvips images."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pyvips
+
+DTYPES = {"uchar": np.uint8, "ushort": np.uint16, "float": np.float32, "double": np.float64}
+_FORMATS = {np.dtype(dtype): name for name, dtype in DTYPES.items()}
+# For grey and for colour. Savers convert any other pairing of sample type and interpretation.
+_INTERPRETATIONS = {
+    "uchar": ("b-w", "srgb"),
+    "ushort": ("grey16", "rgb16"),
+    "float": ("b-w", "scrgb"),
+}
+_MM_PER_INCH = 25.4
+# What libvips reports for a file that states no resolution, in dots per inch.
+_UNSTATED_DPI = (0, 1, 25, 72)
+
+
+def load(loader: str, path: Path, access: str = "sequential", **options: int) -> pyvips.Image:
+    """Open a file's header. Sequential pixels can be read once, from top to bottom."""
+    # A source takes the name as it is, where a file loader would read "[...]" as options.
+    source = pyvips.Source.new_from_file(os.fsencode(path))
+    return pyvips.Operation.call(
+        f"{loader}_source", source, access=access, fail_on="truncated", **options
+    )
+
+
+def blob(image: pyvips.Image, name: str) -> bytes:
+    """Return a binary field, empty if the image has none."""
+    return bytes(image.get(name)) if image.get_typeof(name) else b""
+
+
+def dpi(image: pyvips.Image) -> tuple[float, float] | None:
+    """Return the resolution across and down, if the file states one."""
+    x, y = (round(value * _MM_PER_INCH, 3) for value in (image.xres, image.yres))
+    return None if round(x) in _UNSTATED_DPI else (x, y)
+
+
+def to_array(image: pyvips.Image) -> np.ndarray:
+    """Compute an image straight into the memory of an (H, W, C) array."""
+    samples = np.frombuffer(image.write_to_memory(), DTYPES[image.format])
+    return samples.reshape(image.height, image.width, image.bands)
+
+
+def from_array(
+    pixels: np.ndarray, blobs: Mapping[str, bytes], dpi: tuple[float, float] | None = None
+) -> pyvips.Image:
+    """Wrap an (H, W, C) array, without a copy if it is contiguous. Empty blobs are left out."""
+    height, width, bands = pixels.shape
+    kind = _FORMATS[pixels.dtype]
+    x_dpi, y_dpi = dpi or (72, 72)
+    image = pyvips.Image.new_from_memory(
+        np.ascontiguousarray(pixels).data, width, height, bands, kind
+    ).copy(
+        interpretation=_INTERPRETATIONS[kind][bands > 2],
+        xres=x_dpi / _MM_PER_INCH,
+        yres=y_dpi / _MM_PER_INCH,
+    )
+    for name, data in blobs.items():
+        if data:
+            image.set_type(pyvips.GValue.blob_type, name, data)
+    return image
+
+
+def cause(error: pyvips.Error) -> str:
+    """Return the first line of libvips's complaint, which is the one nearest the cause."""
+    return (error.detail.strip() or error.message).splitlines()[0].strip()
