@@ -55,7 +55,7 @@ def updated(block: bytes, turn: int, dpi: tuple[float, float] | None) -> bytes:
     changes = {}
     if orientation(tags) != turn:
         changes[_ORIENTATION] = directories.entry("SHORT", [turn])
-    if dpi and not block:
+    if dpi and _X_RESOLUTION not in tags:
         for tag, value in zip((_X_RESOLUTION, _Y_RESOLUTION), dpi, strict=True):
             changes[tag] = directories.entry("RATIONAL", [round(value * 100), 100])
         changes[_RESOLUTION_UNIT] = directories.entry("SHORT", [_INCH])

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pyvips
 
 from psfkit.errors import PsfkitError
@@ -26,8 +25,6 @@ def read(path: str | Path) -> Photo:
         image, metadata = identify(path).open(path)
         _check_header(image)
         pixels = vips.to_array(image)
-        if pixels.dtype == np.float64:
-            pixels = pixels.astype(np.float32)
         check_pixels(pixels)
     tags = exif.parse(metadata.exif)
     tone = icc.tone_curve(metadata.icc, 3 if image.bands > 2 else 1)

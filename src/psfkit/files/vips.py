@@ -1,13 +1,14 @@
 """Between NumPy arrays, files and libvips images."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pyvips
 
-DTYPES = {"uchar": np.uint8, "ushort": np.uint16, "float": np.float32, "double": np.float64}
+DTYPES = {"uchar": np.uint8, "ushort": np.uint16, "float": np.float32}
 _FORMATS = {np.dtype(dtype): name for name, dtype in DTYPES.items()}
 # For grey and for colour. Savers convert any other pairing of sample type and interpretation.
 _INTERPRETATIONS = {
@@ -18,6 +19,8 @@ _INTERPRETATIONS = {
 _MM_PER_INCH = 25.4
 # What libvips reports for a file that states no resolution, in dots per inch.
 _UNSTATED_DPI = (0, 1, 25, 72)
+# Beyond any microscope, and within what EXIF and libvips hold.
+_MOST_DPI = 1e7
 
 
 def load(loader: str, path: Path, access: str = "sequential", **options: int) -> pyvips.Image:
@@ -25,7 +28,7 @@ def load(loader: str, path: Path, access: str = "sequential", **options: int) ->
     # A source takes the name as it is, where a file loader would read "[...]" as options.
     source = pyvips.Source.new_from_file(os.fsencode(path))
     return pyvips.Operation.call(
-        f"{loader}_source", source, access=access, fail_on="truncated", **options
+        f"{loader}_source", source, access=access, fail_on="error", **options
     )
 
 
@@ -37,7 +40,8 @@ def blob(image: pyvips.Image, name: str) -> bytes:
 def dpi(image: pyvips.Image) -> tuple[float, float] | None:
     """Return the resolution across and down, if the file states one."""
     x, y = (round(value * _MM_PER_INCH, 3) for value in (image.xres, image.yres))
-    return None if round(x) in _UNSTATED_DPI else (x, y)
+    stated = round(x) not in _UNSTATED_DPI and min(x, y) > 0 and max(x, y) <= _MOST_DPI
+    return (x, y) if stated else None
 
 
 def to_array(image: pyvips.Image) -> np.ndarray:
@@ -67,5 +71,7 @@ def from_array(
 
 
 def cause(error: pyvips.Error) -> str:
-    """Return the first line of libvips's complaint, which is the one nearest the cause."""
-    return (error.detail.strip() or error.message).splitlines()[0].strip()
+    """Return the line of libvips's complaint nearest the cause: the system's, or else the first."""
+    text = error.detail.strip() or error.message
+    system = re.search(r"(?:system|unix) error: (.+)", text)
+    return system[1].lower() if system else text.splitlines()[0].strip()

@@ -28,6 +28,7 @@ _IDENTITY_MATRIX = 0
 _CHROMA_FLAGS, _SUBSAMPLED = 0x1C, (0x08, 0x0C)
 # The orientation that undoes each, where it is not its own inverse.
 _INVERSE = {6: 8, 8: 6}
+_END_OF_ROOM = b"end of EXIF"
 
 
 def load(path: Path) -> tuple[pyvips.Image, Metadata]:
@@ -65,10 +66,17 @@ def load(path: Path) -> tuple[pyvips.Image, Metadata]:
 
 
 def save(file: IO[bytes], pixels: np.ndarray, metadata: Metadata) -> None:
-    blobs = {"icc-profile-data": metadata.icc, "xmp-data": metadata.xmp}
-    if metadata.exif:
-        blobs["exif-data"] = exif.PREFIX + metadata.exif
+    # libvips writes only EXIF of its own making. A stand-in thumbnail makes that long enough
+    # for the real block to be laid over it.
+    room = metadata.exif and bytes(len(metadata.exif)) + _END_OF_ROOM
+    blobs = {
+        "icc-profile-data": metadata.icc,
+        "xmp-data": metadata.xmp,
+        "jpeg-thumbnail-data": room,
+    }
     image = vips.from_array(pixels, blobs, metadata.dpi)
+    turn = exif.orientation(exif.parse(metadata.exif))
+    image.set_type(pyvips.GValue.gint_type, "orientation", turn)
     coded = image.heifsave_buffer(
         compression="av1",
         lossless=not metadata.lossy,
@@ -78,3 +86,6 @@ def save(file: IO[bytes], pixels: np.ndarray, metadata: Metadata) -> None:
         effort=_EFFORT,
     )
     file.write(coded)
+    if room:
+        file.seek(coded.rindex(exif.PREFIX, 0, coded.rindex(room)) + len(exif.PREFIX))
+        file.write(metadata.exif)

@@ -16,6 +16,9 @@ from psfkit.files.metadata import Metadata
 
 _SUBFILE_TYPE, _OLD_SUBFILE_TYPE, _COMPRESSION, _PHOTOMETRIC, _SUB_IFDS = 254, 255, 259, 262, 330
 _XMP, _IPTC, _PHOTOSHOP, _DNG_VERSION = 700, 33723, 34377, 50706
+_BITS_PER_SAMPLE = 258
+# The tags of their offsets and of their sizes.
+_STRIPS, _TILES = (273, 279), (324, 325)
 _REDUCED_OR_MASK, _OLD_REDUCED = 0b101, 2
 _UNCOMPRESSED = 1
 # Colour filter array, linear raw.
@@ -49,9 +52,11 @@ def load(path: Path) -> tuple[pyvips.Image, Metadata]:
             raise PsfkitError("has only thumbnails as pages; export it as a plain TIFF")
         number = full[0] if full else 0
         tags = pages[0]["tags"] | pages[number]["tags"]
+        _check_samples(pages[number]["tags"], pages[number]["size"])
         resources = iptc.merged(_bytes(file, tags, _PHOTOSHOP), _bytes(file, tags, _IPTC))
         xmp = _bytes(file, tags, _XMP)
-    image = vips.load("tiffload", path, page=number)
+    # libvips's limit of 50 MB a strip would refuse a photo that is stored as one strip.
+    image = vips.load("tiffload", path, page=number, unlimited=True)
     # As a plain image, so that its thumbnails do not count as frames.
     image = image.copy()
     image.remove("n-pages")
@@ -72,7 +77,9 @@ def save(file: IO[bytes], pixels: np.ndarray, metadata: Metadata) -> None:
     if metadata.resources:
         tags[_PHOTOSHOP] = directories.entry("BYTE", metadata.resources)
     if records := iptc.records(metadata.resources):
-        tags[_IPTC] = directories.entry("UNDEFINED", records)
+        # By custom the records are declared as 32-bit words, though they are not.
+        words = np.frombuffer(records + bytes(-len(records) % 4), np.uint32)
+        tags[_IPTC] = directories.entry("LONG", words.tolist())
     big = pixels.nbytes > _MOST_CLASSIC_BYTES
     # On disk, since a TIFF is as large as the frame; beside the result, since /tmp may be memory.
     with tempfile.TemporaryDirectory(prefix=".psfkit-", dir=Path(file.name).parent) as folder:
@@ -90,6 +97,16 @@ def save(file: IO[bytes], pixels: np.ndarray, metadata: Metadata) -> None:
             page = directories.read(plain)[0]
             order = ">" if page["bigEndian"] else "<"
             directories.write(file, {**page, "tags": page["tags"] | tags}, order=order, big=big)
+
+
+def _check_samples(tags: Tags, file_size: int) -> None:
+    if integer(tags, _BITS_PER_SAMPLE) > 32:
+        raise PsfkitError("has 64-bit samples; save it as 16-bit or 32-bit float")
+    # libvips would show what is missing as black.
+    for pair in (_STRIPS, _TILES):
+        starts, sizes = (tags.get(tag, {}).get("data", []) for tag in pair)
+        if any(start + size > file_size for start, size in zip(starts, sizes, strict=False)):
+            raise PsfkitError("is cut short: its pixels end early")
 
 
 def _is_thumbnail(tags: Tags) -> bool:
