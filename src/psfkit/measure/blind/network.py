@@ -1,0 +1,161 @@
+"""The network that pools patches of one photograph into a radial PSF field."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from psfkit.measure.blind.features import SPECTRAL_FEATURES, mirror_to_octant, spectral_features
+from psfkit.networks.precision import reduced_precision
+from psfkit.optics.coding import root_encode
+from psfkit.optics.otf import half_spectrum, kernels_from_otf
+
+LOBES = 4  # pairs of Gaussians in one kernel
+LOBE_VALUES = 5  # weight; position and width, each along and across the radius
+HEIGHT_WAVES = 6
+# How fast each attention head stops listening to patches at other heights.
+HEAD_FALLOFF = (0.0, 2.0, 5.0, 12.0)
+TYPICAL_NOISE = 0.006  # in the root code
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """What the estimator makes of a photograph, at the heights asked for.
+
+    `lobes` is (..., heights, 3, LOBES, LOBE_VALUES). `uncertainty` (..., heights) is the expected
+    RMS error of the OTF. `noise` (..., 2) is the RMS error of luminance and of colour in the root
+    code, compression and demosaicing included.
+    """
+
+    lobes: Tensor
+    uncertainty: Tensor
+    noise: Tensor
+
+    def otfs(self, along: Tensor, across: Tensor) -> Tensor:
+        """Return the OTF (..., heights, 3, n) at frequencies ([..., heights,] n).
+
+        The frequencies are measured along the radius, outwards, and across it.
+        """
+        weight, shift, split, length, width = self.lobes[..., None].unbind(-2)
+        along, across = (2 * math.pi * f[..., None, None, :] for f in (along, across))
+        spread = ((length * along).square() + (width * across).square()).clamp(max=60)
+        size = weight * (-spread / 2).exp() * (split * across).cos()
+        # Green's centroid is zero by convention.
+        centroid = (weight * shift).sum(-2, keepdim=True)[..., 1:2, :, :]
+        phase = (centroid - shift) * along
+        return torch.complex((size * phase.cos()).sum(-2), (size * phase.sin()).sum(-2))
+
+    def kernels(self, angles: Tensor, size: int) -> Tensor:
+        """Return kernels (..., heights, 3, size, size) whose radii run at `angles` (..., heights)."""
+        fx, fy = (f.flatten() for f in torch.broadcast_tensors(*half_spectrum((size, size), angles.device)))
+        cosine, sine = angles.cos()[..., None], angles.sin()[..., None]
+        otfs = self.otfs(fx * cosine + fy * sine, fy * cosine - fx * sine)
+        return kernels_from_otf(otfs.unflatten(-1, (size, -1)), size)
+
+
+class Attention(nn.Module):
+    """A transformer layer whose heads favour patches at about the height of the query."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.query = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width))
+        self.key_value = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width))
+        self.merge = nn.Linear(width, width)
+        self.mix = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
+        )
+
+    def forward(self, queries: Tensor, patches: Tensor, distance: Tensor) -> Tensor:
+        parts = self.query(queries), *self.key_value(patches).chunk(2, -1)
+        query, key, value = (p.unflatten(2, (len(HEAD_FALLOFF), -1)).transpose(1, 2) for p in parts)
+        bias = -distance.new_tensor(HEAD_FALLOFF).view(-1, 1, 1) * distance[:, None]
+        heard = F.scaled_dot_product_attention(query, key, value, bias)
+        queries = queries + self.merge(heard.transpose(1, 2).flatten(2))
+        return queries + self.mix(queries)
+
+
+class Estimator(nn.Module):
+    """Reads each patch's edges and spectrum, lets the patches confer, and answers for any height."""
+
+    def __init__(self, width: int = 192, layers: int = 2) -> None:
+        super().__init__()
+        self.config = {"width": width, "layers": layers}
+        self.edges = nn.Sequential(
+            nn.Conv2d(3, 32, 4, 2),
+            nn.ReLU(),
+            nn.Conv2d(32, 48, 3, 2),
+            nn.ReLU(),
+            nn.Conv2d(48, 48, 3),
+            nn.ReLU(),
+            nn.Conv2d(48, 96, 3, 2),
+            nn.ReLU(),
+        )
+        self.spectrum = nn.Sequential(nn.Linear(SPECTRAL_FEATURES, 2 * width), nn.GELU())
+        self.patch = nn.Sequential(
+            nn.Linear(2 * 96 + 2 * width + 4, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
+        )
+        self.place = nn.Linear(HEIGHT_WAVES + 1, width)
+        self.confer = nn.ModuleList(Attention(width) for _ in range(layers))
+        self.answer = Attention(width)
+        self.norm = nn.LayerNorm(width)
+        self.head = nn.Linear(width, 3 * LOBES * LOBE_VALUES + 2 + 3)
+        nn.init.zeros_(self.head.weight)
+        nn.init.zeros_(self.head.bias)
+
+    def forward(self, light: Tensor, points: Tensor, heights: Tensor) -> Reading:
+        """Read patches (B, n, 3, 64, 64) at points (B, n, 2), and answer at heights (B, m).
+
+        Points and heights are in half-diagonals from the frame's centre.
+        """
+        count, own = light.shape[1], points.norm(dim=-1)
+        patches = self._read(light.flatten(0, 1), points.flatten(0, 1)).unflatten(0, (-1, count))
+        patches = patches + self._place(own, count)
+        for layer in self.confer:
+            patches = layer(patches, patches, (own[:, :, None] - own[:, None]).abs())
+        queries = self._place(heights, count) + patches.mean(1, keepdim=True)
+        queries = self.answer(queries, patches, (heights[:, :, None] - own[:, None]).abs())
+        values = self.head(self.norm(queries))
+        return Reading(
+            lobes=_lobes(values[..., :-3]),
+            uncertainty=0.005 + 0.1 * values[..., -3].exp(),
+            noise=TYPICAL_NOISE * values[..., -2:].mean(1).exp(),
+        )
+
+    def _read(self, light: Tensor, points: Tensor) -> Tensor:
+        codes, angles = mirror_to_octant(root_encode(light), points)
+        level = codes.mean((1, 2, 3), keepdim=True)
+        detail = codes - codes.mean((2, 3), keepdim=True)
+        contrast = detail.diff(dim=2).square().mean((1, 2, 3), keepdim=True).sqrt() + 2e-3
+        with reduced_precision(codes.device):
+            maps = self.edges((detail / (2 * contrast)).contiguous(memory_format=torch.channels_last))
+        maps = maps.float().flatten(2)
+        clipped = (codes > 0.995).float().mean((1, 2, 3)).sqrt()
+        facts = torch.stack([3 * angles, 2 * level.flatten(), contrast.log().flatten() + 4, clipped], 1)
+        spectrum = self.spectrum(spectral_features(codes, angles))
+        return self.patch(torch.cat([maps.mean(2), maps.amax(2), spectrum, facts], 1))
+
+    def _place(self, heights: Tensor, count: int) -> Tensor:
+        orders = torch.arange(1, HEIGHT_WAVES + 1, device=heights.device)
+        waves = (math.pi / 2 * heights[..., None] * orders).cos()
+        return self.place(F.pad(waves, (0, 1), value=count**-0.5))
+
+
+def _lobes(values: Tensor) -> Tensor:
+    """Return each colour's lobes: green's, plus a difference and a lateral shift for the others."""
+    green, others = values[..., :-2].unflatten(-1, (3, LOBES, LOBE_VALUES)).split([1, 2], -3)
+    red, blue = (green + 0.5 * others).split(1, -3)
+    weight, shift, split, length, width = torch.cat([red, green, blue], -3).unbind(-1)
+    lateral = torch.stack([values[..., -2], torch.zeros_like(values[..., 0]), values[..., -1]], -1)
+    scale_px = values.new_tensor([0.5, 0.9, 1.5, 3.0])
+    return torch.stack(
+        [
+            weight.softmax(-1),
+            shift * scale_px + lateral[..., None],
+            (split + 0.3) * scale_px,
+            (length + 1) * scale_px,
+            (width + 1) * scale_px,
+        ],
+        -1,
+    )

@@ -1,0 +1,20 @@
+"""The arithmetic that convolutions run in: bfloat16 where the hardware is quick at it."""
+
+import os
+
+import torch
+
+
+def convolution_dtype(device: torch.device) -> torch.dtype:
+    """Return the fastest type that is exact enough for the networks on `device`."""
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float32
+    capped = "AVX2" in os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper()
+    native = torch.cpu._is_avx512_bf16_supported() and not capped
+    return torch.bfloat16 if device.type == "cpu" and native else torch.float32
+
+
+def reduced_precision(device: torch.device) -> torch.autocast:
+    """Return a context in which convolutions on `device` run in `convolution_dtype`."""
+    enabled = convolution_dtype(device) == torch.bfloat16
+    return torch.autocast(device.type, torch.bfloat16, enabled)

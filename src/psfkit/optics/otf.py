@@ -1,0 +1,62 @@
+"""Optical transfer functions: the spectra of kernels whose centre sample means no shift.
+
+Frequencies are in cycles per pixel. `oversampling` is a kernel's samples per pixel.
+"""
+
+import math
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+
+def centred_axis(size: int, device: torch.device | None = None) -> Tensor:
+    """Return the positions of a kernel's samples along one axis, zero at `size // 2`."""
+    return torch.arange(size, dtype=torch.float32, device=device) - size // 2
+
+
+def phasors(frequency: Tensor, position: Tensor) -> Tensor:
+    """Return exp(-2 pi i f x) for frequencies (...) and positions (n,), shaped (..., n)."""
+    phase = -2 * math.pi * frequency[..., None] * position
+    return torch.complex(phase.cos(), phase.sin())
+
+
+def half_spectrum(shape: tuple[int, int], device: torch.device) -> tuple[Tensor, Tensor]:
+    """Return the frequencies fx (W // 2 + 1,) and fy (H, 1) of `rfft2` on a frame of (H, W)."""
+    fy = torch.fft.fftfreq(shape[0], device=device)
+    return torch.fft.rfftfreq(shape[1], device=device), fy[:, None]
+
+
+@lru_cache(maxsize=16)
+@torch.inference_mode(False)
+def _transforms(size: int, shape: tuple[int, int], device: torch.device) -> tuple[Tensor, Tensor]:
+    fx, fy = half_spectrum(shape, device)
+    position = centred_axis(size, device)
+    return phasors(fy[:, 0], position), phasors(fx, position).T.contiguous()
+
+
+def otf(kernels: Tensor, shape: tuple[int, int]) -> Tensor:
+    """Return the half spectra (..., H, W // 2 + 1) of kernels (..., k, k) on a frame of (H, W).
+
+    Two thin matrix products do it, since all but k rows of the padded kernel would be zero.
+    """
+    down, across = _transforms(kernels.shape[-1], shape, kernels.device)
+    return down @ (kernels.to(across.dtype) @ across)
+
+
+def otf_at(kernels: Tensor, fx: Tensor, fy: Tensor, oversampling: int = 1) -> Tensor:
+    """Return the OTF of kernels (..., k, k) at the frequencies (..., n), shaped (..., n)."""
+    position = centred_axis(kernels.shape[-1], kernels.device) / oversampling
+    down, across = phasors(fy, position), phasors(fx, position)
+    return ((down @ kernels.to(down.dtype)) * across).sum(-1)
+
+
+def kernels_from_otf(spectrum: Tensor, size: int) -> Tensor:
+    """Return kernels (..., size, size) from half spectra on a frame of that size."""
+    return torch.fft.fftshift(torch.fft.irfft2(spectrum, (size, size)), (-2, -1))
+
+
+def convolve_periodic(light: Tensor, kernels: Tensor) -> Tensor:
+    """Convolve frames (..., H, W) with kernels (..., k, k), wrapping round at the edges."""
+    shape = light.shape[-2], light.shape[-1]
+    return torch.fft.irfft2(torch.fft.rfft2(light) * otf(kernels, shape), shape)

@@ -1,0 +1,119 @@
+"""Work on a frame in overlapping square tiles, one row of tiles at a time.
+
+Along each axis a tile is:  context | ramp | own | ramp | context.  Its neighbour starts `step`
+later, so their ramps coincide and add up to 1. The context is read but never written.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+SEAM_PX = 12  # a tile's opposite edges fade into each other over this width
+
+
+def mirrored(start: int, stop: int, length: int) -> Tensor:
+    """Return the indices start..stop of an axis of `length` that is mirrored beyond its ends."""
+    index = torch.arange(start, stop) % (2 * length)
+    return torch.minimum(index, 2 * length - 1 - index)
+
+
+def ramp(length: int, device: torch.device) -> Tensor:
+    """Return a smooth rise from 0 to 1 that adds up to 1 with its mirror image."""
+    return ((torch.arange(length, device=device) + 0.5) * (math.pi / 2 / length)).sin().square()
+
+
+def periodic(tiles: Tensor) -> Tensor:
+    """Return tiles SEAM_PX smaller that wrap round without a jump, which a filter would ring at."""
+    half, rise = SEAM_PX // 2, ramp(SEAM_PX, tiles.device)
+    tiles = tiles.clone()
+    for view in (tiles, tiles.transpose(-2, -1)):
+        seam = torch.lerp(view[..., -SEAM_PX:], view[..., :SEAM_PX], rise)
+        view[..., half:SEAM_PX], view[..., -SEAM_PX:-half] = seam[..., half:], seam[..., :half]
+    return tiles[..., half:-half, half:-half]
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """Tiles whose cells, `step` wide, cover a frame from its top left corner."""
+
+    height: int
+    width: int
+    step: int
+    blend: int  # the width of a ramp, even and at most `step`
+    context: int
+
+    @property
+    def rows(self) -> int:
+        return math.ceil(self.height / self.step)
+
+    @property
+    def columns(self) -> int:
+        return math.ceil(self.width / self.step)
+
+    def centres(self, row: int) -> Tensor:
+        """Return x and y (columns, 2) of the middle of what each cell of a row has of the frame."""
+        left, top = torch.arange(self.columns) * self.step, row * self.step
+        x = (left + (left + self.step).clamp(max=self.width)) / 2
+        return torch.stack([x, torch.full_like(x, (top + min(top + self.step, self.height)) / 2)], 1)
+
+    def cut(self, read: Callable[[int, int], Tensor], row: int) -> Tensor:
+        """Return the tiles (columns, C, size, size) of a row; `read(top, bottom)` gives (C, h, W)."""
+        reach = self.blend // 2 + self.context
+        down = mirrored(row * self.step - reach, (row + 1) * self.step + reach, self.height)
+        top, bottom = int(down.min()), int(down.max()) + 1
+        strip = read(top, bottom)
+        if bottom - top < len(down) or down[0] > down[1]:
+            strip = strip[:, down - top]
+        left = strip[..., mirrored(-reach, 0, self.width)]
+        right = strip[..., mirrored(self.width, self.columns * self.step + reach, self.width)]
+        tiles = torch.cat([left, strip, right], 2).unfold(2, len(down), self.step)
+        return tiles.permute(2, 0, 1, 3)
+
+    def join(self, tiles: Iterator[Tensor]) -> Tensor:
+        """Blend a row's results, (C, step + blend, step + blend) each, into a strip as wide as the frame."""
+        first = next(tiles)
+        strip = first.new_empty(*first.shape[:2], self.columns * self.step + self.blend)
+        strip[..., : first.shape[2]] = first
+        rise = ramp(self.blend, first.device)
+        for column, tile in enumerate(tiles, 1):
+            place = strip.narrow(2, column * self.step, self.step + self.blend)
+            place[..., : self.blend].lerp_(tile[..., : self.blend], rise)
+            place[..., self.blend :] = tile[..., self.blend :]
+        return strip.narrow(2, self.blend // 2, self.width)
+
+    def stack(self, strips: Iterator[Tensor]) -> Iterator[tuple[int, Tensor]]:
+        """Blend the rows' strips; yield the top and the light (C, h, W) of each finished band."""
+        above = None
+        for row, strip in enumerate(strips):
+            if above is not None:
+                shared = strip[:, : self.blend]
+                shared.copy_(above.lerp_(shared, ramp(self.blend, strip.device)[:, None]))
+            above = strip[:, self.step :]
+            origin = row * self.step - self.blend // 2
+            stop = self.height - origin if row == self.rows - 1 else self.step
+            yield max(origin, 0), strip[:, max(-origin, 0) : stop]
+
+
+def in_parallel(work: Callable[[int], Tensor], count: int, workers: int) -> Iterator[Tensor]:
+    """Yield work(0) to work(count - 1) in order, done by single-threaded workers a little ahead.
+
+    A tile stays in one core's cache this way, which sharing each operation among cores would spoil.
+    """
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            pending: deque[Future[Tensor]] = deque()
+            for index in range(count):
+                pending.append(pool.submit(work, index))
+                if len(pending) > workers:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+    finally:
+        torch.set_num_threads(threads)

@@ -1,0 +1,42 @@
+"""What is known of a batch of tiles, and its deconvolution."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from psfkit.optics.coding import root_encode
+from psfkit.optics.otf import otf
+from psfkit.optics.wiener import wiener
+
+COLOUR_SMOOTHNESS = 12.0  # colour differences have this much less gradient energy than luminance
+LEAST_WEIGHT = 1e-4  # even a noiseless tile is not quite the convolution that the filter assumes
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Periodic tiles of linear light (N, 3, H, W) with their kernels (N, 3, k, k).
+
+    `uncertainty` (N,) is the RMS error of the kernels' OTF, and `noise` (N, 2) the RMS noise of
+    luminance and of colour in the root code.
+    """
+
+    light: Tensor
+    kernels: Tensor
+    uncertainty: Tensor
+    noise: Tensor
+
+    def deconvolved(self, scene_gradients: Sequence[float], border: int) -> list[Tensor]:
+        """Return the root code of the tiles, then of a Wiener result for each RMS scene gradient.
+
+        `border` pixels are cut from every side.
+        """
+        variance = self.noise.square()
+        luminance, colour = variance[:, 0], COLOUR_SMOOTHNESS * variance.mean(1)
+        energies = self.light.new_tensor(scene_gradients).square().view(-1, 1, 1)
+        weights = torch.stack([luminance, colour], 1) / energies + LEAST_WEIGHT
+        height, width = self.light.shape[-2:]
+        results = wiener(self.light, otf(self.kernels, (height, width)), weights, self.uncertainty)
+        inner = (..., slice(border, height - border), slice(border, width - border))
+        return [root_encode(light[inner]) for light in (self.light, *results)]

@@ -1,0 +1,88 @@
+"""The default method's network: it chooses between two deconvolutions and mends what is left."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from psfkit.networks.precision import reduced_precision
+from psfkit.optics.mtf import probe_otf
+from psfkit.restore.evidence import Evidence
+
+SCENE_GRADIENTS = (0.07, 0.2)  # a cautious deconvolution and a bold one
+DIFFERENCE_GAIN = 8.0  # brings what a deconvolution changes to about unit size
+STRIDE_PX = 8  # a tile's side must be a multiple of this
+FACTS = 2 + 2 + 3 * 4
+
+
+def _facts(evidence: Evidence) -> Tensor:
+    """Return the noise, how sure the PSF is, and each colour's MTF in four bands, (N, FACTS)."""
+    transfer = probe_otf(evidence.kernels, evidence.noise.new_zeros(1)).abs()
+    uncertainty = evidence.uncertainty[:, None]
+    parts = (
+        evidence.noise.log() + 5,
+        10 * uncertainty,
+        (uncertainty + 0.01).log() + 3,
+        3 * transfer.unflatten(2, (4, -1)).mean(3).flatten(1) - 1.5,
+    )
+    return torch.cat(parts, 1)
+
+
+class Block(nn.Module):
+    """Two convolutions beside a skip; the facts shift the threshold of the ReLU between them."""
+
+    def __init__(self, width: int, facts: int) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(width, width, 3, padding=1, bias=False)
+        self.second = nn.Conv2d(width, width, 3, padding=1, bias=False)
+        self.threshold = nn.Linear(facts, width)
+        with torch.no_grad():
+            self.second.weight.mul_(0.5)
+            self.threshold.weight.mul_(0.2)
+
+    def forward(self, maps: Tensor, facts: Tensor) -> Tensor:
+        hidden = self.first(maps).add_(self.threshold(facts)[..., None, None]).relu_()
+        return self.second(hidden).add_(maps)
+
+
+class Refiner(nn.Module):
+    """A residual U-Net at a half, a quarter and an eighth of the resolution."""
+
+    def __init__(self, widths: tuple[int, int, int] = (32, 64, 96), facts: int = 48) -> None:
+        super().__init__()
+        self.config = {"widths": list(widths), "facts": facts}
+        fine, middle, coarse = widths
+        self.facts = nn.Sequential(nn.Linear(FACTS, facts), nn.SiLU(), nn.Linear(facts, facts), nn.SiLU())
+        self.stem = nn.Conv2d(9, fine, 4, 2, 1)
+        self.down = nn.ModuleList([nn.Conv2d(fine, middle, 2, 2), nn.Conv2d(middle, coarse, 2, 2)])
+        self.up = nn.ModuleList([nn.Conv2d(coarse, 4 * middle, 1), nn.Conv2d(middle, 4 * fine, 1)])
+        self.blocks = nn.ModuleList(Block(w, facts) for w in (fine, middle, coarse, middle, fine))
+        # For each pixel of a 2x2 cell: three residuals, and the share of the bold deconvolution.
+        self.head = nn.Conv2d(fine, 16, 3, padding=1, bias=False)
+        nn.init.zeros_(self.head.weight)
+
+    def forward(self, evidence: Evidence, border: int = 0) -> tuple[Tensor, Tensor]:
+        """Return the root code of the tiles and of the result, less `border` on every side."""
+        code, cautious, bold = evidence.deconvolved(SCENE_GRADIENTS, border)
+        steps = cautious - code, bold.sub_(cautious)
+        facts = self.facts(_facts(evidence))
+        inputs = torch.cat([2 * code - 1, *(DIFFERENCE_GAIN * step for step in steps)], 1)
+        with reduced_precision(code.device):
+            maps = self.stem(inputs.contiguous(memory_format=torch.channels_last))
+            fine = self.blocks[0](maps, facts)
+            middle = self.blocks[1](self.down[0](fine), facts)
+            coarse = self.blocks[2](self.down[1](middle), facts)
+            middle = self.blocks[3](_enlarged(self.up[0](coarse), middle), facts)
+            fine = self.blocks[4](_enlarged(self.up[1](middle), fine), facts)
+            output = self.head(fine)
+        output = F.pixel_shuffle(output.float().contiguous(), 2)
+        residual, share = output[:, :3], output[:, 3:]
+        result = torch.add(cautious, residual, alpha=1 / DIFFERENCE_GAIN)
+        return code, result.addcmul(steps[1], share)
+
+
+def _enlarged(cells: Tensor, skip: Tensor) -> Tensor:
+    """Return `skip` plus a map of 2x2 cells, moving whole runs of channels as they lie in memory."""
+    count, _, height, width = cells.shape
+    spread = cells.permute(0, 2, 3, 1).view(count, height, width, 2, -1).transpose(2, 3)
+    total = skip.permute(0, 2, 3, 1).reshape(spread.shape) + spread
+    return total.reshape(count, 2 * height, 2 * width, -1).permute(0, 3, 1, 2)

@@ -1,0 +1,106 @@
+"""Random lenses: a library design with its stop, focus, pitch, colour and alignment varied."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from psfkit.optics.otf import half_spectrum, kernels_from_otf, otf
+from psfkit.optics.spots import rms_radius
+from psfkit.profiles.library import Lens
+from psfkit.profiles.rays import RayField
+from psfkit.training.draws import chance, choice, log_uniform, uniform
+
+KERNEL_PX = 33
+RAYS = 192  # for each wavelength
+STOPS = (1.0, 0.875, 0.75, 0.75, 0.625, 0.5)
+GRID = (KERNEL_PX, KERNEL_PX)
+_FX, _FY = half_spectrum(GRID, torch.device("cpu"))
+FREQUENCY = torch.hypot(_FX, _FY)
+
+
+@dataclass(frozen=True, eq=False)
+class RandomLens:
+    """A lens on a frame whose points are given in half-diagonals from its centre."""
+
+    field: RayField | None  # None for a lens without aberrations
+    sigma_px: float
+    softness: Tensor  # the OTF of diffraction, the anti-aliasing filter and misalignment
+    centre: Tensor  # of the frame, from the optical axis
+    span: float  # under 1 for a crop
+
+    def otfs(self, points: Tensor) -> Tensor:
+        """Return half spectra (n, 3, ...) on `GRID` at points (n, 2)."""
+        if self.field is None:
+            return self.softness.expand(len(points), 3, -1, -1)
+        kernels = self.field.kernels(self.centre + self.span * points, KERNEL_PX, self.sigma_px)
+        return otf(kernels, GRID) * self.softness
+
+    def kernels(self, points: Tensor) -> Tensor:
+        """Return kernels (n, 3, KERNEL_PX, KERNEL_PX) at points (n, 2)."""
+        return kernels_from_otf(self.otfs(points), KERNEL_PX)
+
+    def least_variance_px2(self) -> float:
+        """Return about the variance, along one axis, of green's sharpest kernel."""
+        variance = -math.log(float(self.softness[1, 0, 3].abs())) / (2 * (math.pi * float(_FX[3])) ** 2)
+        if self.field is not None:
+            radius = rms_radius(self.field.rays, self.field.weights)[:, 1].min()
+            variance += float(radius) ** 2 / 2 + self.sigma_px**2
+        return variance
+
+
+def _varied_field(lenses: Sequence[Lens]) -> RayField:
+    # Phone and simple lenses are few in the library and common in use.
+    kind = choice(("camera",) * 7 + ("phone", "phone", "simple"))
+    lens = choice([lens for lens in lenses if lens.kind == kind])
+    stop = choice(STOPS)
+    field = RayField.of(lens, stop, uniform(0.6, 1), RAYS).scaled(1)
+    rays, weights, pupil = field.rays, field.weights, field.pupil
+    height = torch.linspace(0, 1, len(rays)).view(-1, 1, 1, 1)
+    if chance(0.3):  # between two designs, as the positions of a zoom are
+        other = RayField.of(choice(lenses), stop, uniform(0.6, 1), RAYS).scaled(1)
+        rays, weights = torch.lerp(rays, other.rays, uniform()), weights * other.weights + 1e-4
+    if chance(0.35):  # focused off the axis, or a little wrongly
+        rays = rays + pupil * 0.3 * torch.randn(())
+    if chance(0.25):  # axial colour
+        rays = rays + pupil * torch.tensor([0.2, 0, 0.45]).view(3, 1, 1) * torch.randn(3, 1, 1)
+    if chance(0.3):  # the barrel cuts the pupil to a cat's eye
+        shift = uniform(0.2, 0.9) * height[:, 0]
+        clear = torch.maximum(*[torch.hypot(pupil[0] + s * shift / 2, pupil[1]) for s in (-1, 1)])
+        weights = weights * (clear <= 1) + 1e-6
+    worst_px = uniform(1.8, 5.2) if chance(0.65) else log_uniform(0.4, 2.5)
+    field = RayField(rays, weights).centred().scaled(worst_px)
+    if chance(0.4):  # lateral colour, which the designs have little of beside zooms
+        linear, cubic = torch.randn(2, 3, 1, 1) * torch.tensor([1, 0, 1]).view(3, 1, 1)
+        shift = log_uniform(0.2, 2) * (linear * height + 0.4 * cubic * height**3)
+        field = replace(field, rays=field.rays + shift * torch.tensor([[1.0], [0.0]]))
+    return field
+
+
+def _softness(width_px: float, misaligned: bool) -> Tensor:
+    """Return an OTF (3, ...) between a Gaussian and the cusp of diffraction, widest in red."""
+    colour = 1 + uniform(0, 0.15) * torch.tensor([1.0, 0, -1]).view(3, 1, 1)
+    frequency = FREQUENCY
+    if misaligned:
+        angle = uniform(0, math.pi)
+        along = _FX * math.cos(angle) + _FY * math.sin(angle)
+        frequency = torch.hypot(FREQUENCY, uniform(0.3, 1.2) * along)
+    exponent = (math.sqrt(2) * math.pi * width_px * colour * frequency) ** min(uniform(1.2, 2.4), 2)
+    return (-exponent.clamp(max=30)).exp().to(torch.complex64)
+
+
+def random_lens(lenses: Sequence[Lens]) -> RandomLens:
+    """Draw a lens. About one in seven is perfect, so that sharp photographs are known as such."""
+    field, width_px = None, 0.0
+    if chance(0.82):
+        field = _varied_field(lenses)
+        width_px = log_uniform(0.2, 1.3) if chance(0.35) else 0.0
+    elif chance(0.25):
+        width_px = log_uniform(0.4, 2.2)
+    span, centre = 1.0, 0.03 * torch.randn(2) * chance(0.4)
+    if chance(0.1):
+        span = log_uniform(0.03, 0.7)
+        centre = (1 - span) * (2 * torch.rand(2) - 1) * 0.7
+    return RandomLens(field, uniform(0.25, 0.55), _softness(width_px, chance(0.25)), centre, span)

@@ -1,0 +1,107 @@
+"""The one training loop: resumable, on one or several processes, on the CPU or a GPU."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import torch
+from accelerate import Accelerator
+from torch import Tensor, nn
+
+from psfkit.errors import PsfkitError
+from psfkit.networks.weights import weights_bytes
+from psfkit.training.optimiser import Optimiser
+
+WARM_UP_STEPS = 100
+DECAY_SHARE = 0.6  # the rate is level, then falls to zero over this last share of the steps
+VALIDATION_SEED = 1
+Batch = dict[str, Tensor]
+
+
+class Recipe(Protocol):
+    """What is particular to one network."""
+
+    network: nn.Module
+    rate: float
+
+    def batch(self, split: str) -> Batch:
+        """Return a new batch of the train or the validation split."""
+
+    def scores(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        """Return the batch's `loss`, and whatever else is worth reporting."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    seed: int = 0
+    save_every: int = 500
+    validation_batches: int = 24
+
+    def rate_share(self, step: int) -> float:
+        remaining = (self.steps - step) / (DECAY_SHARE * self.steps)
+        return min((step + 1) / WARM_UP_STEPS, remaining, 1.0)
+
+
+def _replace(path: Path, write: Callable[[Path], object]) -> None:
+    """Write beside `path` and rename, so that a run killed at any moment can resume."""
+    partial = path.with_suffix(".partial")
+    write(partial)
+    partial.replace(path)
+
+
+def train(
+    recipe: Recipe,
+    schedule: Schedule,
+    folder: Path,
+    accelerator: Accelerator,
+    report: Callable[[dict[str, float]], None],
+) -> Path:
+    """Train until `schedule.steps`, going on from the checkpoint in `folder`; return the weights."""
+    name = type(recipe.network).__name__.lower()
+    checkpoint, weights = folder / f"{name}.checkpoint", folder / f"{name}.safetensors"
+    bare = recipe.network.to(accelerator.device, memory_format=torch.channels_last)
+    optimiser, step = Optimiser(bare, recipe.rate), 0
+    if checkpoint.exists():
+        state = torch.load(checkpoint, accelerator.device, weights_only=True)
+        bare.load_state_dict(state["network"])
+        optimiser.load_state_dict(state["optimiser"])
+        step = state["step"]
+    network = accelerator.prepare(bare)
+
+    def scores(model: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        return recipe.scores(model, {key: t.to(accelerator.device) for key, t in batch.items()})
+
+    def save(facts: dict[str, float]) -> None:
+        with torch.no_grad():
+            results = [scores(bare, batch) for batch in validation]
+        facts |= {key: float(torch.stack([r[key] for r in results]).mean()) for key in results[0]}
+        state = {"network": bare.state_dict(), "optimiser": optimiser.state_dict(), "step": step}
+        _replace(checkpoint, lambda path: torch.save(state, path))
+        _replace(weights, lambda path: path.write_bytes(weights_bytes(bare, steps=step)))
+        report(facts)
+
+    if accelerator.is_main_process:
+        folder.mkdir(parents=True, exist_ok=True)
+        torch.manual_seed(VALIDATION_SEED)
+        validation = [recipe.batch("validation") for _ in range(schedule.validation_batches)]
+    losses, started = [], time.monotonic()
+    while step < schedule.steps:
+        # Seeded by its number, a step draws the same data whether or not the run was resumed.
+        torch.manual_seed(hash((schedule.seed, accelerator.process_index, step)))
+        loss = scores(network, recipe.batch("train"))["loss"]
+        accelerator.backward(loss)
+        if not nn.utils.clip_grad_norm_(bare.parameters(), 1.0).isfinite():
+            raise PsfkitError(f"the loss is not finite at step {step}; {checkpoint} is the last good state")
+        optimiser.step(schedule.rate_share(step))
+        losses.append(loss.item())
+        step += 1
+        if step % schedule.save_every == 0 or step == schedule.steps:
+            if accelerator.is_main_process:
+                seconds = time.monotonic() - started
+                save({"step": step, "seconds": seconds, "train_loss": sum(losses) / len(losses)})
+            losses.clear()
+    accelerator.wait_for_everyone()
+    return weights

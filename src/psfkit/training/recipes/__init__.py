@@ -1,0 +1,1 @@
+"""One small recipe for each network."""

@@ -1,0 +1,139 @@
+"""Training of the default method's refiner, on exact kernels and on the estimator's real errors."""
+
+import math
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor, nn
+
+from psfkit.measure.blind.network import Estimator, Reading
+from psfkit.optics.coding import root_decode, srgb_encode
+from psfkit.optics.mtf import otf_variance, probe_otf
+from psfkit.optics.otf import convolve_periodic
+from psfkit.optics.tiling import SEAM_PX, mirrored, periodic
+from psfkit.restore.evidence import Evidence
+from psfkit.restore.refiner import Refiner
+from psfkit.training.cameras import Camera
+from psfkit.training.data import Generator
+from psfkit.training.draws import chance, choice, uniform
+from psfkit.training.lenses import KERNEL_PX
+from psfkit.training.loop import Batch
+from psfkit.training.scenes import defocus
+from psfkit.training.surveys import survey
+
+PATCH_PX = 96
+CAMERAS_IN_BATCH = 7
+PATCHES_OF_CAMERA = 2
+HEIGHTS = torch.linspace(0, 1, 25)
+HEIGHT_ODDS = (HEIGHTS + 0.05) * (1.15 - HEIGHTS).clamp(max=0.55)  # about as a frame's pixels lie
+BLIND_SHARE = 0.4
+BEYOND_FRAME_PX = 24  # how much of a patch at the frame's border is mirrored
+RIM_PX = 4  # not scored: the network sees too little round these pixels
+ERROR_FLOOR = 0.004  # in sRGB codes; keeps a flat patch from outweighing the rest
+
+
+@dataclass(frozen=True, eq=False)
+class KnownCamera:
+    """A camera, and what the estimator made of one photograph from it."""
+
+    camera: Camera
+    reading: Reading
+
+
+class RefinerRecipe:
+    """Minimises each patch's RMS error in sRGB codes."""
+
+    rate = 1.2e-3
+
+    def __init__(self, data: Generator, estimator: Estimator, cameras: int) -> None:
+        self.data = data
+        self.network: nn.Module = Refiner()
+        counts = {"train": cameras, "validation": math.ceil(cameras / 25)}
+        self.known = {
+            split: [self._meet(estimator, split) for _ in range(count)]
+            for split, count in sorted(counts.items(), reverse=True)
+        }
+
+    @torch.no_grad()
+    def _meet(self, estimator: Estimator, split: str) -> KnownCamera:
+        camera = self.data.camera(split)
+        seen = survey(camera, self.data.scenes[split], choice((6, 16, 32, 32, 40)))
+        return KnownCamera(camera, estimator(seen.light[None], seen.points[None], HEIGHTS[None]))
+
+    def batch(self, split: str) -> Batch:
+        samples = [self._sample(split) for _ in range(CAMERAS_IN_BATCH)]
+        return {key: torch.cat([one[key] for one in samples]) for key in samples[0]}
+
+    def _sample(self, split: str) -> Batch:
+        known, count = choice(self.known[split]), PATCHES_OF_CAMERA
+        camera, scenes = known.camera, self.data.scenes[split]
+        index = torch.multinomial(HEIGHT_ODDS, count, replacement=True)
+        angles = 2 * math.pi * torch.rand(count)
+        points = HEIGHTS[index, None] * torch.stack([angles.cos(), angles.sin()], 1)
+        highlights = chance(0.17)
+        scene = torch.cat([scenes.draw(1, PATCH_PX, uniform(0.2, 1.5), highlights) for _ in points])
+        scene = camera.see(defocus(scene) if chance(0.04) else scene)
+        kernels, shown = camera.kernels(points)
+        shot = camera.shoot(convolve_periodic(scene, kernels))
+        blind = chance(BLIND_SHARE)
+        if blind:
+            told = replace(known.reading, lobes=known.reading.lobes[0, index]).kernels(angles, KERNEL_PX)
+            told, uncertainty = camera.see(told), known.reading.uncertainty[0, index]
+        else:
+            told, uncertainty = _profile_of(camera, points, kernels if chance(0.3) else shown)
+        sample = {
+            "light": shot.photo,
+            "target": camera.ideal(scene + shot.grain),
+            "scored": torch.zeros(count, 1, PATCH_PX, PATCH_PX),
+        }
+        sample["scored"][..., RIM_PX:-RIM_PX, RIM_PX:-RIM_PX] = 1
+        return (_at_frame_border(sample) if chance(0.08) else sample) | {
+            "kernels": told,
+            "uncertainty": uncertainty,
+            "noise": known.reading.noise * (0.1 * torch.randn(count, 1)).exp(),
+            "blind": torch.full((count,), float(blind)),
+        }
+
+    def scores(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        evidence = Evidence(batch["light"], batch["kernels"], batch["uncertainty"], batch["noise"])
+        target, scored, blind = batch["target"], batch["scored"], batch["blind"]
+
+        def rms_error(root: Tensor) -> Tensor:
+            code = srgb_encode(root_decode(root))
+            # Past white or black on the right side is no error: the file clips it.
+            clipped = ((target >= 1) & (code > 1)) | ((target <= 0) & (code < 0))
+            squared = ((code - target) * (scored * ~clipped)).square()
+            return (squared.mean((1, 2, 3)) / scored.mean((1, 2, 3)) + ERROR_FLOOR**2).sqrt()
+
+        before, after = map(rms_error, network(evidence))
+        gain_db = 20 * (before / after.detach()).log10()
+        return {
+            "loss": 10 * after.mean(),
+            "profile_gain_db": (gain_db * (1 - blind)).mean() / (1 - BLIND_SHARE),
+            "blind_gain_db": (gain_db * blind).mean() / BLIND_SHARE,
+        }
+
+
+def _profile_of(camera: Camera, points: Tensor, kernels: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the kernels and uncertainty that a profile would give for the true `kernels`."""
+    none = torch.zeros(len(points))
+    if chance(0.65):
+        return kernels, none
+    if chance(0.65):  # one kernel stands for a whole tile, and was itself interpolated
+        return camera.kernels(points + 0.02 * torch.randn_like(points))[1], none
+    measured = camera.kernels(points + 0.1 * torch.randn_like(points))[1]
+    error = otf_variance(probe_otf(measured - kernels, none)).sqrt()
+    return measured, error * uniform(0.6, 1.6)
+
+
+def _at_frame_border(sample: Batch) -> Batch:
+    """Return the patches as tiles that reach past the frame, where the photograph is mirrored."""
+    half = SEAM_PX // 2
+    wrapped = torch.arange(-half, PATCH_PX + half) % PATCH_PX
+    beyond = mirrored(-BEYOND_FRAME_PX - half, PATCH_PX - BEYOND_FRAME_PX + half, PATCH_PX) + SEAM_PX
+    within = torch.zeros(PATCH_PX)
+    within[BEYOND_FRAME_PX:-SEAM_PX] = 1
+    sides = [(beyond, within), (PATCH_PX - 1 - beyond.flip(0), within.flip(0)), (wrapped, torch.ones(PATCH_PX))]
+    (rows, rows_scored), (columns, columns_scored) = choice(sides), choice(sides)
+    moved = {key: periodic(sample[key][..., rows, :][..., columns]) for key in ("light", "target")}
+    return moved | {"scored": sample["scored"] * rows_scored[:, None] * columns_scored}
