@@ -1,1 +1,45 @@
-"""Measure optical blur and undo it."""
+"""Measure optical blur and undo it.
+
+The names below load on first use, since importing torch takes over a second.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from psfkit.api.correction import correct as correct
+    from psfkit.api.evaluation import evaluate as evaluate
+    from psfkit.api.simulation import simulate as simulate
+    from psfkit.api.training import train as train
+    from psfkit.errors import PsfkitError as PsfkitError
+    from psfkit.errors import UsageError as UsageError
+    from psfkit.files import Photo as Photo
+    from psfkit.files import read as read
+    from psfkit.files import write as write
+    from psfkit.profiles.profile import Profile as Profile
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "Photo": "files",
+    "Profile": "profiles.profile",
+    "PsfkitError": "errors",
+    "UsageError": "errors",
+    "correct": "api.correction",
+    "evaluate": "api.evaluation",
+    "read": "files",
+    "simulate": "api.simulation",
+    "train": "api.training",
+    "write": "files",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'psfkit' has no attribute {name!r}")
+    return getattr(import_module(f"psfkit.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -9,7 +9,7 @@ import tifffile
 
 from psfkit.errors import PsfkitError, UsageError
 from psfkit.files import SRGB, Photo, read, write
-from psfkit.files.atomic import atomic_file
+from psfkit.atomic import atomic_file
 
 SUFFIXES = [".jpg", ".png", ".tif", ".webp", ".avif"]
 EXACT = [

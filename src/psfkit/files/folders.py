@@ -26,19 +26,19 @@ def identity(path: Path) -> tuple[int, int] | Path:
     return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
 
 
-def find_photos(folder: str | Path) -> list[Path]:
+def find_photos(folder: str | Path, *, results: bool = False) -> list[Path]:
     """Return the photos in a folder and below it, each once, in order of name.
 
-    Hidden files, sidecars, psfkit's results and a RAW or HEIC with a JPEG twin are passed over.
-    A photo that `read` will refuse is listed, so that it is not lost without a word.
+    Hidden files, sidecars, a RAW or HEIC with a JPEG twin and, unless `results`, psfkit's own
+    results are passed over. A photo that `read` will refuse is listed, so that it is not lost without a word.
     """
-    photos, problems = walk(Path(folder))
+    photos, problems = walk(Path(folder), results)
     if problems:
         raise PsfkitError(next(iter(problems.values())))
     return photos
 
 
-def walk(root: Path) -> tuple[list[Path], dict[Path, str]]:
+def walk(root: Path, results: bool = False) -> tuple[list[Path], dict[Path, str]]:
     """Return a tree's photos, and the message for each of its folders that cannot be listed."""
     photos: list[Path] = []
     problems = {}
@@ -59,7 +59,7 @@ def walk(root: Path) -> tuple[list[Path], dict[Path, str]]:
         # Links come last, here and below, so that a photo goes by its real name if it can.
         folders.extendleft(entry for entry in sorted(inner) if not entry.is_symlink())
         folders.extend(entry for entry in sorted(inner) if entry.is_symlink())
-        photos += _photos_among([entry for entry in entries if entry not in inner])
+        photos += _photos_among([entry for entry in entries if entry not in inner], results)
     unique: dict[object, Path] = {}
     for photo in sorted(photos, key=Path.is_symlink):
         unique.setdefault(identity(photo), photo)
@@ -70,7 +70,7 @@ def _is_visible(path: Path) -> bool:
     return not path.name.startswith(".") and path.name not in _SYSTEM_FOLDERS
 
 
-def _photos_among(files: list[Path]) -> Iterator[Path]:
+def _photos_among(files: list[Path], results: bool) -> Iterator[Path]:
     unsupported = []
     jpeg_stems = set()
     for path in files:
@@ -87,7 +87,7 @@ def _photos_among(files: list[Path]) -> Iterator[Path]:
             if kind or path.suffix.lower() in _PHOTO_SUFFIXES:
                 yield path
         else:
-            if not xmp.is_marked(metadata.xmp):
+            if results or not xmp.is_marked(metadata.xmp):
                 if kind is formats.JPEG:
                     jpeg_stems.add(path.stem.casefold())
                 yield path

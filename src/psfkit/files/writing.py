@@ -7,7 +7,7 @@ import numpy as np
 
 from psfkit.errors import PsfkitError
 from psfkit.files import exif, formats, icc, xmp
-from psfkit.files.atomic import atomic_file
+from psfkit.atomic import atomic_file
 from psfkit.files.formats import Format
 from psfkit.files.photo import Photo, check_pixels
 from psfkit.files.problems import naming

@@ -1,46 +1,43 @@
-"""Weight files: fp16 safetensors that hold their network's name and configuration."""
+"""Weight files: fp16 tensors with their network's name and configuration."""
 
-import json
+import os
 from pathlib import Path
 from typing import TypeVar
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from torch import nn
 
-from psfkit.errors import PsfkitError
+from psfkit.errors import naming
+from psfkit.tensor_files import opened, packed
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parents[1] / "weights"
 Network = TypeVar("Network", bound=nn.Module)
 
 
-def weights_bytes(network: nn.Module, **facts: object) -> bytes:
+def name_of(network: type[nn.Module]) -> str:
+    return network.__name__.lower()
+
+
+def weights_bytes(network: nn.Module, steps: int) -> bytes:
     """Return the weight file of a network, whose `config` holds its constructor's keywords."""
-    tensors = {name: t.detach().half().cpu().contiguous() for name, t in network.state_dict().items()}
-    header = {"format_version": FORMAT_VERSION, "network": type(network).__name__}
-    return save(tensors, {"psfkit": json.dumps({**header, "config": network.config, **facts})})
+    document = {
+        "kind": name_of(type(network)),
+        "format_version": FORMAT_VERSION,
+        "config": network.config,
+        "steps": steps,
+    }
+    return packed(document, {name: t.half() for name, t in network.state_dict().items()})
 
 
-def load_network(kind: type[Network], path: Path | None = None) -> Network:
-    """Return the network in a weight file, or the shipped one, ready to run."""
-    path = path or SHIPPED / f"{kind.__name__.lower()}.safetensors"
-    try:
-        with safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {})["psfkit"])
-            tensors = {name: file.get_tensor(name).float() for name in file.keys()}  # noqa: SIM118
-        if header["format_version"] > FORMAT_VERSION:
-            raise PsfkitError(f"{path}: these weights need a newer psfkit")
-        if header["network"] != kind.__name__:
-            raise PsfkitError(f"{path}: weights of the {header['network']}, not the {kind.__name__}")
-        if not all(tensor.isfinite().all() for tensor in tensors.values()):
-            raise PsfkitError(f"{path}: the weights hold NaN or infinity")
+def load_network(kind: type[Network], path: str | os.PathLike[str] | None = None) -> Network:
+    """Return the network in a weight file, or the shipped one, ready to run on the CPU."""
+    path = path or SHIPPED / f"{name_of(kind)}.safetensors"
+    with naming(path), opened(path, name_of(kind), FORMAT_VERSION) as (document, tensors):
         with torch.device("meta"):
-            network = kind(**header["config"])
+            network = kind(**document["config"])
+        for name, tensor in tensors.items():
+            if tensor.ndim == 4:
+                tensors[name] = tensor.contiguous(memory_format=torch.channels_last)
         network.load_state_dict(tensors, assign=True)
-    except OSError as error:
-        raise PsfkitError(f"{path}: cannot be read ({error.strerror or 'no such file'})") from error
-    except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise PsfkitError(f"{path}: damaged, or not a psfkit weight file") from error
     return network.eval().requires_grad_(False)

@@ -13,7 +13,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from psfkit.optics.frame import Frame
+
 SEAM_PX = 12  # a tile's opposite edges fade into each other over this width
+
+
+def fast_length(least: int) -> int:
+    """Return the first length from `least` up that is a multiple of 32 and quick to transform."""
+    return min(base << max(math.ceil(math.log2(least / base)), 0) for base in (32, 96, 160))
 
 
 def mirrored(start: int, stop: int, length: int) -> Tensor:
@@ -61,13 +68,13 @@ class Tiling:
         x = (left + (left + self.step).clamp(max=self.width)) / 2
         return torch.stack([x, torch.full_like(x, (top + min(top + self.step, self.height)) / 2)], 1)
 
-    def cut(self, read: Callable[[int, int], Tensor], row: int) -> Tensor:
-        """Return the tiles (columns, C, size, size) of a row; `read(top, bottom)` gives (C, h, W)."""
+    def cut(self, frame: Frame, row: int) -> Tensor:
+        """Return the tiles (columns, C, size, size) of a row."""
         reach = self.blend // 2 + self.context
         down = mirrored(row * self.step - reach, (row + 1) * self.step + reach, self.height)
         top, bottom = int(down.min()), int(down.max()) + 1
-        strip = read(top, bottom)
-        if bottom - top < len(down) or down[0] > down[1]:
+        strip = frame.read(slice(top, bottom), slice(None))
+        if not down.equal(torch.arange(top, bottom)):
             strip = strip[:, down - top]
         left = strip[..., mirrored(-reach, 0, self.width)]
         right = strip[..., mirrored(self.width, self.columns * self.step + reach, self.width)]

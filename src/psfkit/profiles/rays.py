@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from psfkit.optics import zernike
+from psfkit.optics.kernels import turn_matrix
+from psfkit.optics.radial import at_heights
 from psfkit.optics.spots import bin_rays, pupil_samples, rms_radius
 from psfkit.profiles.library import HEIGHTS, PUPIL_RAYS, TERMS, Lens
 
@@ -18,14 +20,6 @@ def _stopped_pupil(stop: float, count: int) -> tuple[Tensor, Tensor]:
     pupil = stop * pupil_samples(count)
     nearest = torch.cdist(pupil.T, pupil_samples(PUPIL_RAYS).T).argmin(1)
     return zernike.slopes(TERMS, *pupil), nearest
-
-
-def _at_heights(table: Tensor, heights: Tensor) -> Tensor:
-    """Interpolate a table over evenly spaced heights 0..1 along its first axis."""
-    position = heights.clamp(0, 1) * (len(table) - 1)
-    lower = position.long().clamp(max=len(table) - 2)
-    share = (position - lower).view(-1, *[1] * (table.ndim - 1))
-    return torch.lerp(table[lower], table[lower + 1], share)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +38,8 @@ class RayField:
         """Return `lens` at `stop` of its pupil, out to `field` of its field, focused on the axis."""
         slopes, nearest = _stopped_pupil(stop, count)
         heights = torch.linspace(0, field, HEIGHTS)
-        rays = torch.tensordot(_at_heights(lens.wavefronts_um, heights), slopes, dims=1)
-        weights = _at_heights(lens.passes[:, nearest].float(), heights)
+        rays = torch.tensordot(at_heights(lens.wavefronts_um, heights), slopes, dims=1)
+        weights = at_heights(lens.passes[:, nearest].float(), heights)
         pupil = pupil_samples(count) * weights[0]
         defocus = (rays[0, 2:4].mean(0) * pupil).sum() / pupil.square().sum()
         rays = (rays - defocus * pupil_samples(count)).unflatten(1, (3, 2))
@@ -69,6 +63,5 @@ class RayField:
     def kernels(self, points: Tensor, size: int, sigma_px: float) -> Tensor:
         """Return kernels (n, 3, size, size) at points (n, 2), in half-diagonals from the axis."""
         heights, angle = points.norm(dim=1), torch.atan2(points[:, 1], points[:, 0])
-        turn = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1)
-        rays = turn.view(-1, 1, 2, 2) @ _at_heights(self.rays, heights)
-        return bin_rays(rays, _at_heights(self.weights, heights), size, sigma_px)
+        rays = turn_matrix(angle[:, None]) @ at_heights(self.rays, heights)
+        return bin_rays(rays, at_heights(self.weights, heights), size, sigma_px)

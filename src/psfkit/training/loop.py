@@ -10,8 +10,9 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor, nn
 
-from psfkit.errors import PsfkitError
-from psfkit.networks.weights import weights_bytes
+from psfkit.atomic import atomic_file, write_bytes
+from psfkit.errors import PsfkitError, naming
+from psfkit.networks.weights import name_of, weights_bytes
 from psfkit.training.optimiser import Optimiser
 
 WARM_UP_STEPS = 100
@@ -45,13 +46,6 @@ class Schedule:
         return min((step + 1) / WARM_UP_STEPS, remaining, 1.0)
 
 
-def _replace(path: Path, write: Callable[[Path], object]) -> None:
-    """Write beside `path` and rename, so that a run killed at any moment can resume."""
-    partial = path.with_suffix(".partial")
-    write(partial)
-    partial.replace(path)
-
-
 def train(
     recipe: Recipe,
     schedule: Schedule,
@@ -60,7 +54,7 @@ def train(
     report: Callable[[dict[str, float]], None],
 ) -> Path:
     """Train until `schedule.steps`, going on from the checkpoint in `folder`; return the weights."""
-    name = type(recipe.network).__name__.lower()
+    name = name_of(type(recipe.network))
     checkpoint, weights = folder / f"{name}.checkpoint", folder / f"{name}.safetensors"
     bare = recipe.network.to(accelerator.device, memory_format=torch.channels_last)
     optimiser, step = Optimiser(bare, recipe.rate), 0
@@ -79,12 +73,12 @@ def train(
             results = [scores(bare, batch) for batch in validation]
         facts |= {key: float(torch.stack([r[key] for r in results]).mean()) for key in results[0]}
         state = {"network": bare.state_dict(), "optimiser": optimiser.state_dict(), "step": step}
-        _replace(checkpoint, lambda path: torch.save(state, path))
-        _replace(weights, lambda path: path.write_bytes(weights_bytes(bare, steps=step)))
+        with naming(checkpoint), atomic_file(checkpoint, overwrite=True) as file:
+            torch.save(state, file)
+        write_bytes(weights, weights_bytes(bare, steps=step), overwrite=True)
         report(facts)
 
     if accelerator.is_main_process:
-        folder.mkdir(parents=True, exist_ok=True)
         torch.manual_seed(VALIDATION_SEED)
         validation = [recipe.batch("validation") for _ in range(schedule.validation_batches)]
     losses, started = [], time.monotonic()

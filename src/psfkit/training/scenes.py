@@ -116,3 +116,17 @@ def shake(light: Tensor) -> Tensor:
     along, across = x * math.cos(angle) + y * math.sin(angle), y * math.cos(angle) - x * math.sin(angle)
     line = (length / 2 + 0.5 - along.abs()).clamp(0, 1) * (1 - across.abs()).clamp(min=0)
     return convolve_periodic(light, line / line.sum())
+
+
+def stamp(count: int, size: int) -> tuple[Tensor, Tensor]:
+    """Return masks (count, 1, size, size) and an ink for what is put on a photo after the lens.
+
+    A panorama's black border, a cut-out or a watermark is perfectly sharp, and must stay as it is.
+    """
+    angle = torch.rand(count, 1, 1, 1) * 2 * math.pi
+    if chance(0.5):
+        angle = (angle / (math.pi / 2)).round() * (math.pi / 2)
+    axis = centred_axis(size)
+    depth = axis * angle.cos() + axis[:, None] * angle.sin() - uniform(-10, 15)
+    mask = (depth > 0) & (depth < choice((uniform(1, 8), size)))
+    return mask, torch.tensor(choice((0.0, 0.0, 1.0, uniform())))

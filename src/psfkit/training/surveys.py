@@ -11,7 +11,7 @@ from psfkit.optics.coding import root_encode
 from psfkit.optics.otf import convolve_periodic
 from psfkit.training.cameras import Camera
 from psfkit.training.draws import chance, choice, uniform
-from psfkit.training.scenes import Scenes, defocus, shake
+from psfkit.training.scenes import Scenes, defocus, shake, stamp
 
 MARGIN_PX = 8  # the blur wraps round here; a wrapped edge is perfectly sharp and would tell too much
 
@@ -64,4 +64,8 @@ def survey(camera: Camera, scenes: Scenes, count: int) -> Survey:
     blurred = convolve_periodic(scene, kernels)[..., MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX]
     shot = camera.shoot(blurred)
     error = root_encode(shot.photo) - root_encode(shot.clean)
-    return Survey(shot.photo, points, shown, noise_levels(error[..., 4:-4, 4:-4]))
+    light = shot.photo
+    if chance(0.05):
+        mask, ink = stamp(count, PATCH_PX)
+        light = torch.where(mask & (torch.rand(count, 1, 1, 1) < uniform(0.05, 0.3)), ink, light)
+    return Survey(light, points, shown, noise_levels(error[..., 4:-4, 4:-4]))

@@ -1,5 +1,7 @@
 """Training of the blind estimator."""
 
+from pathlib import Path
+
 import torch
 from torch import Tensor, nn
 
@@ -7,7 +9,7 @@ from psfkit.measure.blind.network import Estimator
 from psfkit.optics.mtf import otf_variance, probe_frequencies, probe_otf
 from psfkit.training.data import Generator
 from psfkit.training.draws import choice
-from psfkit.training.loop import Batch
+from psfkit.training.loop import Batch, Schedule
 from psfkit.training.surveys import survey
 
 # Photographs in a batch and patches of each: mostly whole frames, at times small crops.
@@ -19,8 +21,9 @@ class EstimatorRecipe:
     """Least squares on the OTF, so that the answer is the mean of the lenses that could be meant."""
 
     rate = 1.5e-3
+    steps = 20_000
 
-    def __init__(self, data: Generator) -> None:
+    def __init__(self, data: Generator, schedule: Schedule, folder: Path) -> None:
         self.data = data
         self.network: nn.Module = Estimator()
 

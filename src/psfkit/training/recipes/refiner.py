@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
 from psfkit.measure.blind.network import Estimator, Reading
+from psfkit.networks.weights import load_network
 from psfkit.optics.coding import root_decode, srgb_encode
 from psfkit.optics.mtf import otf_variance, probe_otf
 from psfkit.optics.otf import convolve_periodic
@@ -17,13 +19,16 @@ from psfkit.training.cameras import Camera
 from psfkit.training.data import Generator
 from psfkit.training.draws import chance, choice, uniform
 from psfkit.training.lenses import KERNEL_PX
-from psfkit.training.loop import Batch
-from psfkit.training.scenes import defocus
+from psfkit.training.loop import Batch, Schedule
+from psfkit.training.scenes import defocus, stamp
 from psfkit.training.surveys import survey
 
 PATCH_PX = 96
 CAMERAS_IN_BATCH = 7
 PATCHES_OF_CAMERA = 2
+# Running the estimator costs more than a training step, so its answers are drawn from a stock.
+STEPS_PER_CAMERA = 8
+MOST_CAMERAS = 4000
 HEIGHTS = torch.linspace(0, 1, 25)
 HEIGHT_ODDS = (HEIGHTS + 0.05) * (1.15 - HEIGHTS).clamp(max=0.55)  # about as a frame's pixels lie
 BLIND_SHARE = 0.4
@@ -41,11 +46,18 @@ class KnownCamera:
 
 
 class RefinerRecipe:
-    """Minimises each patch's RMS error in sRGB codes."""
+    """Minimises each patch's RMS error in sRGB codes.
+
+    The estimator is the one in the run's folder, or else the shipped one.
+    """
 
     rate = 1.2e-3
+    steps = 70_000
 
-    def __init__(self, data: Generator, estimator: Estimator, cameras: int) -> None:
+    def __init__(self, data: Generator, schedule: Schedule, folder: Path) -> None:
+        trained_here = folder / "estimator.safetensors"
+        estimator = load_network(Estimator, trained_here if trained_here.exists() else None)
+        cameras = min(math.ceil(schedule.steps / STEPS_PER_CAMERA), MOST_CAMERAS)
         self.data = data
         self.network: nn.Module = Refiner()
         counts = {"train": cameras, "validation": math.ceil(cameras / 25)}
@@ -81,9 +93,13 @@ class RefinerRecipe:
             told, uncertainty = camera.see(told), known.reading.uncertainty[0, index]
         else:
             told, uncertainty = _profile_of(camera, points, kernels if chance(0.3) else shown)
+        light, target = shot.photo, camera.ideal(scene + shot.grain)
+        if chance(0.04):
+            mask, ink = stamp(count, PATCH_PX)
+            light, target = torch.where(mask, ink, light), torch.where(mask, srgb_encode(ink), target)
         sample = {
-            "light": shot.photo,
-            "target": camera.ideal(scene + shot.grain),
+            "light": light,
+            "target": target,
             "scored": torch.zeros(count, 1, PATCH_PX, PATCH_PX),
         }
         sample["scored"][..., RIM_PX:-RIM_PX, RIM_PX:-RIM_PX] = 1

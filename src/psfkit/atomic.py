@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from psfkit.errors import PsfkitError
+from psfkit.errors import PsfkitError, naming
 
 EXISTS = "exists; pass --overwrite to replace it"
 
@@ -50,3 +50,9 @@ def _rename_unless_taken(partial: Path, path: Path) -> None:
         except BaseException:
             path.unlink()
             raise
+
+
+def write_bytes(path: Path, data: bytes, *, overwrite: bool) -> None:
+    """Write a whole file, or raise a PsfkitError that names it and the cause."""
+    with naming(path), atomic_file(path, overwrite=overwrite) as file:
+        file.write(data)

@@ -1,0 +1,1 @@
+"""The public verbs: each composes files, profiles, measuring and restoring."""

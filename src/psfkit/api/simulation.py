@@ -1,0 +1,48 @@
+"""`simulate`: photograph a sharp picture through a lens."""
+
+import math
+
+import torch
+
+from psfkit.api.hardware import choose_device, thread_limit
+from psfkit.api.photos import Image, ProfileOrPath, field_on, frame_of, with_light
+from psfkit.errors import UsageError
+from psfkit.files import Photo
+from psfkit.optics.blur import blur
+from psfkit.optics.sensor import Sensor
+from psfkit.profiles.placing import Crop
+
+BAND_PX = 256
+
+
+def simulate(
+    image: Image,
+    profile: ProfileOrPath,
+    *,
+    shot_noise: float = 0.0,
+    read_noise: float = 0.0,
+    seed: int = 0,
+    linear: bool = False,
+    focal_mm: float | None = None,
+    f_number: float | None = None,
+    crop: Crop | None = None,
+    turn: int | None = None,
+    device: str | None = None,
+    threads: int | None = None,
+) -> Image:
+    """Return a copy of a Photo or array as the profile's lens blurs it, in linear light.
+
+    Noise of variance `shot_noise * light + read_noise` is added. The other options are `correct`'s.
+    """
+    if not (0 <= shot_noise < math.inf and 0 <= read_noise < math.inf):
+        raise UsageError("a noise variance must be 0 or more")
+    where, photo = choose_device(device), Photo.of(image, linear)
+    field = field_on(photo, profile, focal_mm, f_number, crop, turn).to(where)
+    sensor, generator = Sensor(shot_noise, read_noise), torch.Generator(where).manual_seed(seed % 2**64)
+    with thread_limit(threads), torch.inference_mode():
+        light = blur(frame_of(photo, where).read(slice(None), slice(None)), field)
+        bands = light.split(BAND_PX, 1)
+        if shot_noise or read_noise:
+            for band in bands:
+                band += sensor.noise(band, generator)
+        return with_light(image, photo, ((n * BAND_PX, band) for n, band in enumerate(bands)))

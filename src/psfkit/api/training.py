@@ -1,0 +1,46 @@
+"""`train`: make the weights of one of psfkit's networks."""
+
+import os
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+
+from psfkit.api.hardware import choose_device, thread_limit
+from psfkit.errors import PsfkitError, UsageError
+
+
+def train(
+    recipe: str,
+    data: str | os.PathLike[str],
+    output: str | os.PathLike[str] = "runs",
+    *,
+    steps: int | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    threads: int | None = None,
+    report: Callable[[dict[str, float]], None] = lambda _: None,
+) -> Path:
+    """Train a network on a folder of sharp photographs, and return the path of its weights.
+
+    A checkpoint in `output` is resumed. `report` gets the validation scores at each checkpoint.
+    """
+    if not (find_spec("accelerate") and find_spec("PIL")):
+        raise PsfkitError("training needs the `train` extra: pip install '.[train]' in psfkit's folder")
+    from accelerate import Accelerator
+
+    from psfkit.training import loop
+    from psfkit.training.data import Generator, read_photos
+    from psfkit.training.recipes import RECIPES
+
+    if recipe not in RECIPES:
+        raise UsageError(f"there is no recipe {recipe!r}; choose {' or '.join(RECIPES)}")
+    if steps is not None and steps < 1:
+        raise UsageError(f"the number of steps must be at least 1, not {steps}")
+    schedule = loop.Schedule(steps or RECIPES[recipe].steps, seed)
+    accelerator = Accelerator(cpu=choose_device(device).type == "cpu")
+    with thread_limit(threads):
+        torch.manual_seed(seed)
+        made = RECIPES[recipe](Generator(read_photos(Path(data))), schedule, Path(output))
+        return loop.train(made, schedule, Path(output), accelerator, report)

@@ -1,0 +1,41 @@
+"""Options that several commands share, and how their text is read."""
+
+import re
+from typing import Annotated
+
+from typer import Option
+
+from psfkit.errors import UsageError
+
+_BY = r"\s*[xX\N{MULTIPLICATION SIGN}*]\s*"
+
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace a result that exists.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Device = Annotated[str | None, Option(help="cpu, cuda, cuda:1, ...  [default: the best present]")]
+Threads = Annotated[int | None, Option(min=1, help="CPU threads.  [default: one for each core]")]
+FocalMm = Annotated[float | None, Option(help="The focal length, if EXIF does not give it.")]
+FNumber = Annotated[float | None, Option(help="The aperture, if EXIF does not give it.")]
+CropText = Annotated[
+    str | None, Option("--crop", metavar="WxH+X+Y", help="The part of the profile's frame that the photo shows.")
+]
+Turn = Annotated[
+    int | None, Option(metavar="90|180|270", help="Degrees that the pixels were turned clockwise after the shot.")
+]
+
+
+def parse_pair(text: str, option: str) -> tuple[int, int]:
+    """Return the two numbers of text such as 6000x4000."""
+    match = re.fullmatch(rf"(\d{{1,7}}){_BY}(\d{{1,7}})", text.strip())
+    if not match or not (int(match[1]) and int(match[2])):
+        raise UsageError(f"{option} takes two whole numbers above 0 with an x between, not {text!r}")
+    return int(match[1]), int(match[2])
+
+
+def parse_crop(text: str | None) -> tuple[int, int, int, int] | None:
+    """Return left, top, width and height from text such as 3000x2000+1500+1000."""
+    if text is None:
+        return None
+    match = re.fullmatch(r"([^+]+)\+\s*(\d{1,7})\s*\+\s*(\d{1,7})", text.strip())
+    if not match:
+        raise UsageError(f"--crop takes WIDTHxHEIGHT+LEFT+TOP in pixels, not {text!r}")
+    return int(match[2]), int(match[3]), *parse_pair(match[1], "--crop")

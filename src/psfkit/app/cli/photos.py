@@ -1,0 +1,107 @@
+"""The commands that turn photos into photos: `correct` and `simulate`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import psfkit
+from psfkit.app.cli.options import CropText, Device, FNumber, FocalMm, Overwrite, Threads, Turn, parse_crop
+
+# readable=False: a file that cannot be read fails alone, rather than as wrong usage.
+Photos = Annotated[list[Path], Argument(metavar="PHOTO|DIR...", readable=False, show_default=False)]
+Output = Annotated[
+    str | None,
+    Option("--output", "-o", metavar="FILE|DIR/", help="Where results go.  [default: beside each photo]"),
+]
+
+
+class MethodName(StrEnum):
+    DEFAULT = "default"
+    FAST = "fast"
+
+
+def correct(
+    photos: Photos,
+    output: Output = None,
+    profile: Annotated[
+        Path | None, Option(metavar="P.psf", help="The lens's profile.  [default: estimate from each photo]")
+    ] = None,
+    strength: Annotated[float, Option(min=0, max=2, help="0 changes nothing.")] = 1.0,
+    method: Annotated[MethodName, Option(help="fast leaves out the refiner network.")] = MethodName.DEFAULT,
+    weights: Annotated[Path | None, Option(metavar="FILE", help="A refiner from `psfkit train`.")] = None,
+    focal_mm: FocalMm = None,
+    f_number: FNumber = None,
+    crop: CropText = None,
+    turn: Turn = None,
+    overwrite: Overwrite = False,
+    device: Device = None,
+    threads: Threads = None,
+) -> None:
+    """Remove a lens's softness and colour fringes from photos."""
+    from psfkit.app.cli.batch import run
+    from psfkit.files import plan
+
+    box, jobs = parse_crop(crop), plan(photos, output, overwrite=overwrite)
+    lens = psfkit.Profile.load(profile) if profile else None
+    done = run(
+        jobs,
+        lambda photo, progress: psfkit.correct(
+            photo,
+            lens,
+            method=method.value,
+            strength=strength,
+            weights=weights,
+            focal_mm=focal_mm,
+            f_number=f_number,
+            crop=box,
+            turn=turn,
+            device=device,
+            threads=threads,
+            progress=progress,
+        ),
+        overwrite,
+    )
+    raise Exit(0 if done else 1)
+
+
+def simulate(
+    photos: Photos,
+    profile: Annotated[Path, Option(metavar="P.psf", help="The lens's profile.")],
+    output: Output = None,
+    shot_noise: Annotated[float, Option(min=0, help="Noise variance for each unit of light.")] = 0.0,
+    read_noise: Annotated[float, Option(min=0, help="Noise variance in the dark.")] = 0.0,
+    seed: Annotated[int, Option(help="Of the noise.")] = 0,
+    focal_mm: FocalMm = None,
+    f_number: FNumber = None,
+    crop: CropText = None,
+    turn: Turn = None,
+    overwrite: Overwrite = False,
+    device: Device = None,
+    threads: Threads = None,
+) -> None:
+    """Blur sharp photos as a lens would."""
+    from psfkit.app.cli.batch import run
+    from psfkit.files import plan
+
+    box, jobs = parse_crop(crop), plan(photos, output, overwrite=overwrite, tag="simulated")
+    lens = psfkit.Profile.load(profile)
+    done = run(
+        jobs,
+        lambda photo, _: psfkit.simulate(
+            photo,
+            lens,
+            shot_noise=shot_noise,
+            read_noise=read_noise,
+            seed=seed,
+            focal_mm=focal_mm,
+            f_number=f_number,
+            crop=box,
+            turn=turn,
+            device=device,
+            threads=threads,
+        ),
+        overwrite,
+    )
+    raise Exit(0 if done else 1)

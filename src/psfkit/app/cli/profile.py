@@ -1,0 +1,99 @@
+"""`psfkit profile`: import, export and show."""
+
+import io
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+import psfkit
+from psfkit.app.cli.console import plain, say
+from psfkit.app.cli.options import FNumber, FocalMm, Json, Overwrite, parse_pair
+from psfkit.atomic import write_bytes
+from psfkit.errors import PsfkitError, UsageError, naming
+
+app = Typer(rich_markup_mode=None, no_args_is_help=True, help="Import, export and inspect lens profiles.")
+ProfileFile = Annotated[Path, Argument(metavar="P.psf", readable=False)]
+
+
+def _target(output: str, source: Path, suffix: str) -> Path:
+    target = Path(output)
+    if output.endswith(("/", "\\")) or target.is_dir():
+        target /= source.stem + suffix
+    if target.suffix.lower() != suffix:
+        raise UsageError(f"{target}: the output's name must end in {suffix}")
+    with naming(source):
+        if target.exists() and target.samefile(source):
+            raise PsfkitError("is the input, which is never replaced; choose another output")
+    return target
+
+
+@app.command("import")
+def import_kernels(
+    kernels: Annotated[Path, Argument(metavar="KERNELS.npy", readable=False)],
+    frame: Annotated[str, Option(metavar="WxH", help="The size in pixels of the frame that they cover.")],
+    output: Annotated[str, Option("--output", "-o", metavar="P.psf")],
+    camera: Annotated[str | None, Option(help="The camera's name.")] = None,
+    lens: Annotated[str | None, Option(help="The lens's name.")] = None,
+    focal_mm: Annotated[float | None, Option(help="The focal length that they hold for.")] = None,
+    f_number: Annotated[float | None, Option(help="The aperture that they hold for.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Make a profile of kernels shaped (rows, columns, 1 or 3, k, k) or (k, k)."""
+    from numpy.lib.format import open_memmap
+
+    frame_px, target = parse_pair(frame, "--frame"), _target(output, kernels, ".psf")
+    with naming(kernels):
+        try:
+            array = open_memmap(kernels, "r")
+        except (ValueError, OverflowError) as error:
+            raise PsfkitError(f"is not a whole .npy file of numbers ({error})") from error
+        profile = psfkit.Profile.from_kernels(
+            array, frame_px, camera=camera, lens=lens, focal_mm=focal_mm, f_number=f_number
+        )
+    profile.save(target, overwrite=overwrite)
+    say(f"{kernels} -> {target}")
+
+
+@app.command()
+def export(
+    profile: ProfileFile,
+    output: Annotated[str, Option("--output", "-o", metavar="KERNELS.npy")],
+    grid: Annotated[str | None, Option(metavar="ROWSxCOLS", help="[default: the profile's own]")] = None,
+    size: Annotated[int | None, Option(min=1, help="A kernel's side in pixels.  [default: whole]")] = None,
+    focal_mm: FocalMm = None,
+    f_number: FNumber = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a profile's kernels, at pixel pitch, for other tools."""
+    import numpy as np
+
+    shape, target = parse_pair(grid, "--grid") if grid else None, _target(output, profile, ".npy")
+    loaded, file = psfkit.Profile.load(profile), io.BytesIO()
+    with naming(profile):
+        np.save(file, loaded.kernels(shape, size, focal_mm=focal_mm, f_number=f_number))
+    write_bytes(target, file.getvalue(), overwrite=overwrite)
+    say(f"{profile} -> {target}")
+
+
+@app.command()
+def show(profile: ProfileFile, as_json: Json = False) -> None:
+    """Print what a profile is for, and how blurred the lens is from the centre to the corners."""
+    from psfkit.profiles.summary import summarise
+
+    summary = summarise(psfkit.Profile.load(profile))
+    if as_json:
+        print(json.dumps(summary, indent=2))
+        return
+    print("frame   {}x{} px, {} colour".format(*summary["frame_px"], summary["colour"]))
+    for label, value in (("camera", summary["camera"]), ("lens", summary["lens"]), ("made by", summary["made"].get("method"))):
+        print(f"{label:8}{plain(value or 'not known')}")
+    for field in summary["fields"]:
+        forms = {"focal_mm": "{:g} mm", "f_number": "f/{:g}", "distance_m": "focused at {:g} m"}
+        setting = [form.format(field[key]) for key, form in forms.items() if field[key]]
+        print("\n" + ", ".join([*setting, "{}x{} nodes".format(*field["grid"])]))
+        print("height  RMS radius px  MTF50 cycles/px  lateral colour px")
+        for row in field["heights"]:
+            mtf50 = f"{row['mtf50']:.3f}" if row["mtf50"] else "over 0.5"
+            print(f"{row['height']:6.2f}  {row['rms_px']:13.2f}  {mtf50:>15}  {row['lateral_colour_px']:17.2f}")

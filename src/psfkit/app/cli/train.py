@@ -1,0 +1,36 @@
+"""`psfkit train`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import psfkit
+from psfkit.app.cli.console import say
+from psfkit.app.cli.options import Device, Threads
+
+
+class RecipeName(StrEnum):
+    ESTIMATOR = "estimator"
+    REFINER = "refiner"
+
+
+def train(
+    recipe: Annotated[RecipeName, Argument(help="The network to train.")],
+    data: Annotated[Path, Option(metavar="DIR", help="A folder of sharp photographs.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="For checkpoints and weights.")] = Path("runs"),
+    steps: Annotated[int | None, Option(min=1, help="[default: as for the shipped weights]")] = None,
+    seed: int = 0,
+    device: Device = None,
+    threads: Threads = None,
+) -> None:
+    """Train a network. The same command resumes a run that was stopped."""
+
+    def report(scores: dict[str, float]) -> None:
+        say("  ".join(f"{name} {value:.6g}" for name, value in scores.items()))
+
+    weights = psfkit.train(
+        recipe.value, data, output, steps=steps, seed=seed, device=device, threads=threads, report=report
+    )
+    say(f"weights: {weights}")

@@ -1,0 +1,25 @@
+"""A picture that is turned into linear light only a part at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Frame:
+    """`read(rows, columns)` returns the light (C, h, w) of a part; C is 1 or 3."""
+
+    width: int
+    height: int
+    read: Callable[[slice, slice], Tensor]
+
+    @classmethod
+    def of(cls, light: Tensor) -> Self:
+        """Return the frame of light (C, H, W) that is in memory already."""
+        return cls(light.shape[2], light.shape[1], lambda rows, columns: light[:, rows, columns])
+
+    @property
+    def size_px(self) -> tuple[int, int]:
+        return self.width, self.height

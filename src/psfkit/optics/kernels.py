@@ -1,0 +1,108 @@
+"""Moving, resizing and reshaping kernels (..., k, k), whose centre is the sample at k // 2."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from psfkit.optics.otf import centred_axis, half_spectrum, kernels_from_otf, phasors
+
+FINE = 2  # kernels are made this much finer before a cubic interpolates them
+
+
+def odd(size: float) -> int:
+    """Return the least odd number that is at least `size`."""
+    return math.ceil(size - 1e-6) // 2 * 2 + 1
+
+
+def resized(kernels: Tensor, size: int) -> Tensor:
+    """Return kernels padded with zeros, or cut, to `size`."""
+    before = size // 2 - kernels.shape[-1] // 2
+    return F.pad(kernels, [before, size - kernels.shape[-1] - before] * 2)
+
+
+def normalised(kernels: Tensor) -> Tensor:
+    return kernels / kernels.sum((-2, -1), keepdim=True)
+
+
+def centroid(kernels: Tensor) -> Tensor:
+    """Return x and y (..., 2) of each kernel's centre of mass, in samples."""
+    position = centred_axis(kernels.shape[-1], kernels.device)
+    moments = torch.stack([kernels.sum(-2) @ position, kernels.sum(-1) @ position], -1)
+    return moments / kernels.sum((-2, -1))[..., None]
+
+
+def _complex_positions(kernels: Tensor) -> Tensor:
+    position = centred_axis(kernels.shape[-1], kernels.device)
+    return position + 1j * position[:, None]
+
+
+def radius_rms(kernels: Tensor) -> Tensor:
+    """Return the RMS distance (...) of each kernel's light from the centre sample."""
+    squared = _complex_positions(kernels).abs().square()
+    return (normalised(kernels) * squared).sum((-2, -1)).clamp(min=0).sqrt()
+
+
+def resampled(kernels: Tensor, oversampling: float, offsets_px: Tensor, size: int) -> Tensor:
+    """Return kernels at pixel pitch, moved by `offsets_px` (..., 2), with their OTF unchanged.
+
+    `size` is odd. What moves out at one side comes in at the other.
+    """
+    fx, fy = half_spectrum((size, size), kernels.device)
+    position = centred_axis(kernels.shape[-1], kernels.device) / oversampling
+
+    def transform(frequency: Tensor) -> Tensor:
+        return phasors(frequency, position) * (frequency.abs() <= oversampling / 2)[:, None]
+
+    spectrum = transform(fy[:, 0]) @ (kernels.to(torch.complex64) @ transform(fx).T)
+    move = phasors(offsets_px[..., 1], fy[:, 0])[..., None] * phasors(offsets_px[..., 0], fx)[..., None, :]
+    return kernels_from_otf(spectrum * move, size)
+
+
+def shape_of(kernels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the size, stretch and skew (...) of each kernel's bright part.
+
+    Size and stretch are the logarithm of its ellipse, so they can be averaged and extrapolated.
+    Stretch and skew are complex: turning a kernel by an angle turns them by two and one times it.
+    """
+    # Averaging neighbours removes the ripple that a shift by part of a pixel leaves far out.
+    smooth = F.avg_pool2d(F.avg_pool2d(kernels.flatten(0, -3), 2, 1, 1), 2, 1).view(kernels.shape)
+    weight, z = normalised(smooth.clamp(min=0) ** 1.5), _complex_positions(kernels)
+    squared = z.abs().square()
+    total = (weight * squared).sum((-2, -1))
+    uneven = (weight * z.square()).sum((-2, -1)) / total
+    size = (total / 2).log() / 2 + (1 - uneven.abs().square()).log() / 4
+    skew = (weight * (z * squared)).sum((-2, -1)) / total**1.5
+    return size, uneven.sgn() * uneven.abs().atanh() / 2, skew
+
+
+def ellipse_matrix(size: Tensor, stretch: Tensor) -> Tensor:
+    """Return the matrices (..., 2, 2) that take the unit circle to ellipses from `shape_of`."""
+    mean, deviation = stretch.abs().cosh(), stretch.sgn() * stretch.abs().sinh()
+    entries = [mean + deviation.real, deviation.imag, deviation.imag, mean - deviation.real]
+    return (size.exp()[..., None] * torch.stack(entries, -1)).unflatten(-1, (2, 2))
+
+
+def turn_matrix(angle: Tensor) -> Tensor:
+    """Return the matrices (..., 2, 2) that turn x towards y by `angle` radians."""
+    return torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], -1).unflatten(-1, (2, 2))
+
+
+def refined(kernels: Tensor) -> Tensor:
+    """Return odd-sized kernels sampled FINE times as densely, for `warped`."""
+    size = kernels.shape[-1]
+    frequency = torch.fft.fftfreq(size, device=kernels.device)
+    fine = centred_axis(FINE * (size - 1) + 1, kernels.device) / FINE
+    sinc = (phasors(-fine, frequency) @ phasors(frequency, centred_axis(size, kernels.device))).real / size
+    return sinc @ kernels @ sinc.T
+
+
+def warped(fine: Tensor, sources: Tensor) -> Tensor:
+    """Return the kernels K(sources @ x) of `refined` kernels K, for matrices (..., 2, 2)."""
+    size = (fine.shape[-1] - 1) // FINE + 1
+    axis = torch.linspace(-1, 1, size, device=fine.device)
+    positions = torch.stack(torch.meshgrid(axis, axis, indexing="xy"), -1).flatten(0, 1)
+    grid = (positions @ sources.flatten(0, -3).mT).unflatten(1, (size, size))
+    kernels = F.grid_sample(fine.flatten(0, -3)[:, None], grid, "bicubic", align_corners=True)
+    return normalised(kernels.view(*fine.shape[:-2], size, size))

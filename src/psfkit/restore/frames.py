@@ -1,0 +1,88 @@
+"""Restoration of a whole frame, tile by tile."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from psfkit.optics.coding import white_level
+from psfkit.optics.field import Field, cell_centres, grid_points
+from psfkit.optics.frame import Frame
+from psfkit.optics.kernels import radius_rms
+from psfkit.optics.tiling import SEAM_PX, Tiling, fast_length, in_parallel, periodic
+from psfkit.restore.evidence import Evidence
+
+# A method returns the root code of the tiles and of its result, less a border on every side.
+Method = Callable[[Evidence, int], tuple[Tensor, Tensor]]
+
+CELLS_ON_DIAGONAL = 30  # a lens's PSF changes little within one of so many cells
+STEPS_PX = (64, 256)  # shorter wastes work on overlap; longer does not fit a core's cache
+BLEND_PX = 24
+RIM_PX = 4  # of a method's result, not used: a network sees too little round it
+BORDER_STEP_PX = 16  # keeps tiles on JPEG's grid
+BORDER_RADII = 3.0  # how many RMS radii of the blur a deconvolution needs round its result
+PIXELS_AT_ONCE = {"cpu": 110_000, "other": 4_000_000}
+
+
+@dataclass(frozen=True, eq=False)
+class Restoration:
+    """How to restore one photograph."""
+
+    method: Method
+    field: Field
+    noise: Tensor  # (2,): RMS of luminance and of colour in the root code
+    grey: bool
+    strength: float = 1.0
+
+    def bands(self, frame: Frame) -> Iterator[tuple[int, Tensor]]:
+        """Yield the top row and the restored light (C, h, W) of each band, from the top down."""
+        tiling, border = self._layout(frame)
+        on_cpu = self.noise.device.type == "cpu"
+        batch = max(PIXELS_AT_ONCE["cpu" if on_cpu else "other"] // (tiling.step + 4 * border) ** 2, 1)
+
+        @torch.inference_mode()
+        def restore_row(row: int) -> Tensor:
+            points = tiling.centres(row)
+            columns = tiling.cut(frame, row), self.field.kernels_at(points), self.field.uncertainty_at(points)
+            batches = zip(*(column.split(batch) for column in columns), strict=True)
+            return tiling.join(tile for one in batches for tile in self._restore(*one, border))
+
+        return tiling.stack(in_parallel(restore_row, tiling.rows, torch.get_num_threads() if on_cpu else 1))
+
+    def _layout(self, frame: Frame) -> tuple[Tiling, int]:
+        """Return the tiling, and the border of a tile that only its deconvolution reads."""
+        points = grid_points(cell_centres(5, frame.width), cell_centres(5, frame.height))
+        radius = float(radius_rms(self.field.kernels_at(points)).quantile(0.9))
+        border = BORDER_STEP_PX * max(round(BORDER_RADII * radius / BORDER_STEP_PX), 1)
+        overlap = BLEND_PX + 2 * (RIM_PX + border)
+        step = min(max(math.hypot(*frame.size_px) / CELLS_ON_DIAGONAL, STEPS_PX[0]), STEPS_PX[1])
+        step = fast_length(round(max(step, 2 * border)) + overlap) - overlap
+        context = RIM_PX + border + SEAM_PX // 2
+        return Tiling(frame.height, frame.width, step, BLEND_PX, context), border
+
+    def _restore(self, tiles: Tensor, kernels: Tensor, uncertainty: Tensor, border: int) -> Tensor:
+        light = periodic(tiles)
+        white = white_level(light)
+        if self.grey:
+            kernels = kernels.mean(1, keepdim=True)
+        evidence = Evidence(
+            light=(light / white).expand(-1, 3, -1, -1),
+            kernels=kernels.expand(-1, 3, -1, -1),
+            uncertainty=uncertainty,
+            noise=self.noise / white.view(-1, 1).sqrt(),
+        )
+        code, result = self.method(evidence, border)
+        if self.strength != 1:
+            result = torch.lerp(code, result, self.strength)
+        code, result = (_inner(root, RIM_PX) for root in (code, result.clamp_(min=0)))
+        # Adding the change, rather than decoding the result, keeps light that lies under zero.
+        change = (result - code).mul_(result + code)
+        if self.grey:
+            change = change.mean(1, keepdim=True)
+        return torch.addcmul(_inner(light, border + RIM_PX), change, white)
+
+
+def _inner(tiles: Tensor, border: int) -> Tensor:
+    return tiles[..., border:-border, border:-border]

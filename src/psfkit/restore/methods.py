@@ -1,0 +1,33 @@
+"""The correction methods, by name."""
+
+import os
+from collections.abc import Callable
+
+import torch
+
+from psfkit.errors import UsageError
+from psfkit.networks.weights import load_network
+from psfkit.restore.fast import restore_fast
+from psfkit.restore.frames import Method
+from psfkit.restore.refiner import Refiner
+
+Weights = str | os.PathLike[str] | None
+
+
+def _default(weights: Weights, device: torch.device) -> Method:
+    return load_network(Refiner, weights).to(device)
+
+
+def _fast(weights: Weights, _: torch.device) -> Method:
+    if weights:
+        raise UsageError("the fast method has no refiner, so it takes no weights")
+    return restore_fast
+
+
+METHODS: dict[str, Callable[[Weights, torch.device], Method]] = {"default": _default, "fast": _fast}
+
+
+def load_method(name: str, weights: Weights, device: torch.device) -> Method:
+    if name not in METHODS:
+        raise UsageError(f"there is no method {name!r}; choose {' or '.join(METHODS)}")
+    return METHODS[name](weights, device)
