@@ -15,6 +15,7 @@ from psfkit.optics import kernels as kernel
 from psfkit.optics.mtf import otf_variance, probe_otf
 
 SHIFT_ROOM_PX = 8  # a shift by part of a pixel needs this many samples on each side
+ROUNDING = 1e-5  # a sample less negative than this is not a lobe
 FARTHEST_CELLS = 1.0  # how far past the outer nodes the field's trend goes on
 SAMPLES_AT_ONCE = 1 << 18  # of kernels interpolated together; keeps the work in the cache
 SYMMETRY_TOLERANCE = 0.02  # RMS difference of OTFs
@@ -159,8 +160,18 @@ class PSFField:
         return nodes, _bilinear(right.clamp(0, 1), down.clamp(0, 1)), _bilinear(right, down)
 
     @cached_property
+    def _at_pitch(self) -> Tensor:
+        """The nodes' kernels at pixel pitch with their offsets, (rows, columns, C, k, k)."""
+        rows = zip(self.kernels, self.offsets_px, strict=True)
+        return torch.stack([kernel.resampled(k, self.oversampling, o, self.size_px) for k, o in rows])
+
+    @cached_property
+    def _has_negative_lobes(self) -> bool:
+        return bool(self._at_pitch.min() < -ROUNDING)
+
+    @cached_property
     def _shapes(self) -> tuple[Tensor, ...]:
-        return tuple(map(torch.stack, zip(*map(kernel.shape_of, self.kernels), strict=True)))
+        return tuple(map(torch.stack, zip(*map(kernel.shape_of, self._at_pitch), strict=True)))
 
     def _radii(self, points: Tensor) -> Tensor:
         return torch.complex(points[..., 0] - self.centre_px[0], points[..., 1] - self.centre_px[1])
@@ -192,9 +203,11 @@ class PSFField:
         trend = trend[..., None]
         wanted = (trend * size).sum(1), (trend * stretch * (2j * turn).exp()).sum(1)
         to_circle = kernel.ellipse_matrix(-wanted[0], -wanted[1])[:, None]
-        sources = kernel.ellipse_matrix(size, stretch) @ kernel.turn_matrix(-turn) @ to_circle
-        distinct, index = nodes.unique(return_inverse=True)
-        fine = kernel.refined(self.kernels.flatten(0, 1)[distinct])[index]
-        centred = (kernel.warped(fine, sources) * weights[..., None, None, None]).sum(1)
-        offsets = (self.offsets_px.flatten(0, 1)[nodes] * trend[..., None]).sum(1)
-        return kernel.resampled(centred, self.oversampling, offsets, self.size_px)
+        matrices = kernel.ellipse_matrix(size, stretch) @ kernel.turn_matrix(-turn) @ to_circle
+        sources = self._at_pitch.flatten(0, 1)[nodes]
+        centres = kernel.centroid(sources)
+        centre = (centres * trend[..., None]).sum(1, keepdim=True)
+        moved = kernel.warped(sources, matrices, centres - (matrices @ centre[..., None])[..., 0])
+        kernels = (moved * weights[..., None, None, None]).sum(1)
+        # The interpolation's own lobes would draw a dark ring round a bright lamp.
+        return kernels if self._has_negative_lobes else kernel.normalised(kernels.clamp(min=0))

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from psfkit.optics.otf import centred_axis, half_spectrum, kernels_from_otf, phasors
 
-FINE = 2  # kernels are made this much finer before a cubic interpolates them
 
 
 def odd(size: float) -> int:
@@ -33,14 +32,15 @@ def centroid(kernels: Tensor) -> Tensor:
     return moments / kernels.sum((-2, -1))[..., None]
 
 
-def _complex_positions(kernels: Tensor) -> Tensor:
+def _from_centre(kernels: Tensor, centres: Tensor) -> Tensor:
+    """Return x + iy of each sample, from centres (..., 2)."""
     position = centred_axis(kernels.shape[-1], kernels.device)
-    return position + 1j * position[:, None]
+    return position + 1j * position[:, None] - torch.view_as_complex(centres.contiguous())[..., None, None]
 
 
 def radius_rms(kernels: Tensor) -> Tensor:
     """Return the RMS distance (...) of each kernel's light from the centre sample."""
-    squared = _complex_positions(kernels).abs().square()
+    squared = _from_centre(kernels, kernels.new_zeros(2)).abs().square()
     return (normalised(kernels) * squared).sum((-2, -1)).clamp(min=0).sqrt()
 
 
@@ -66,9 +66,9 @@ def shape_of(kernels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     Size and stretch are the logarithm of its ellipse, so they can be averaged and extrapolated.
     Stretch and skew are complex: turning a kernel by an angle turns them by two and one times it.
     """
-    # Averaging neighbours removes the ripple that a shift by part of a pixel leaves far out.
+    # Averaging neighbours keeps a kernel of one or two samples from seeming a thin line.
     smooth = F.avg_pool2d(F.avg_pool2d(kernels.flatten(0, -3), 2, 1, 1), 2, 1).view(kernels.shape)
-    weight, z = normalised(smooth.clamp(min=0) ** 1.5), _complex_positions(kernels)
+    weight, z = normalised(smooth.clamp(min=0) ** 1.5), _from_centre(kernels, centroid(kernels))
     squared = z.abs().square()
     total = (weight * squared).sum((-2, -1))
     uneven = (weight * z.square()).sum((-2, -1)) / total
@@ -89,20 +89,11 @@ def turn_matrix(angle: Tensor) -> Tensor:
     return torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], -1).unflatten(-1, (2, 2))
 
 
-def refined(kernels: Tensor) -> Tensor:
-    """Return odd-sized kernels sampled FINE times as densely, for `warped`."""
+def warped(kernels: Tensor, matrices: Tensor, shifts: Tensor) -> Tensor:
+    """Return the kernels K(matrix @ x + shift), for matrices (..., 2, 2) and shifts (..., 2)."""
     size = kernels.shape[-1]
-    frequency = torch.fft.fftfreq(size, device=kernels.device)
-    fine = centred_axis(FINE * (size - 1) + 1, kernels.device) / FINE
-    sinc = (phasors(-fine, frequency) @ phasors(frequency, centred_axis(size, kernels.device))).real / size
-    return sinc @ kernels @ sinc.T
-
-
-def warped(fine: Tensor, sources: Tensor) -> Tensor:
-    """Return the kernels K(sources @ x) of `refined` kernels K, for matrices (..., 2, 2)."""
-    size = (fine.shape[-1] - 1) // FINE + 1
-    axis = torch.linspace(-1, 1, size, device=fine.device)
+    axis = centred_axis(size, kernels.device)
     positions = torch.stack(torch.meshgrid(axis, axis, indexing="xy"), -1).flatten(0, 1)
-    grid = (positions @ sources.flatten(0, -3).mT).unflatten(1, (size, size))
-    kernels = F.grid_sample(fine.flatten(0, -3)[:, None], grid, "bicubic", align_corners=True)
-    return normalised(kernels.view(*fine.shape[:-2], size, size))
+    grid = (positions @ matrices.mT + shifts[..., None, :]).view(-1, size, size, 2) / (size // 2)
+    moved = F.grid_sample(kernels.reshape(-1, 1, size, size), grid, "bicubic", align_corners=True)
+    return normalised(moved.view(kernels.shape))

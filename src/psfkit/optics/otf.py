@@ -60,3 +60,8 @@ def convolve_periodic(light: Tensor, kernels: Tensor) -> Tensor:
     """Convolve frames (..., H, W) with kernels (..., k, k), wrapping round at the edges."""
     shape = light.shape[-2], light.shape[-1]
     return torch.fft.irfft2(torch.fft.rfft2(light) * otf(kernels, shape), shape)
+
+
+def unsharp_otf(frequency: Tensor, amount: Tensor | float, sigma_px: Tensor | float) -> Tensor:
+    """Return the transfer function of an unsharp mask, as cameras sharpen with."""
+    return 1 + amount * (1 - (-2 * (math.pi * sigma_px * frequency).square()).exp())

@@ -5,11 +5,32 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from psfkit.restore.evidence import Evidence
+from psfkit.restore.halos import CLIPPED, CLIPPING_REACH
+from psfkit.restore.local import enlarged, halved, local_greatest, local_least, local_mean
 
-P = dict(g=0.1, k=1.0, lim=8.0)
+SCENE_GRADIENT = 0.12
+NOISE_MARGIN = 3.0  # slopes count as detail past this many times the energy of the noise's
+LARGEST_CHANGE = 0.9  # a pixel changes by about this much of the slope round it, at most
 
 
 def restore_fast(evidence: Evidence, border: int) -> tuple[Tensor, Tensor]:
-    """Return the root code of the tiles and of the result, less `border` on every side."""
-    code, sharp = evidence.deconvolved([P["g"]], border)
-    return code, sharp
+    """Return the root code of the tiles and of the result, less `border` on every side.
+
+    A change that is large beside the slopes round it is ringing or noise, and is held back.
+    """
+    code, sharp = evidence.deconvolved([SCENE_GRADIENT], border)
+    change, coarse = sharp.sub_(code), halved(code)
+    down, across = (coarse.diff(dim=axis).square_().mean(1, keepdim=True) for axis in (2, 3))
+    slopes = local_mean(F.pad(down, [0, 0, 0, 1]) + F.pad(across, [0, 1]), 2)
+    # White noise gives these slopes its own variance: one part luminance, two parts colour.
+    noise = evidence.noise.square() @ code.new_tensor([1 / 3, 2 / 3])
+    detail = slopes.sub_(NOISE_MARGIN * noise.view(-1, 1, 1, 1)).clamp_(min=0)
+    energy = local_mean(halved(change.square().mean(1, keepdim=True)), 2)
+    share = (LARGEST_CHANGE**2 * detail / (energy + 1e-12)).clamp_(max=1).sqrt_()
+    result = torch.addcmul(code, change, enlarged(share, 2))
+    clipped = (coarse.amax(1, keepdim=True) > CLIPPED).float()
+    if clipped.any():
+        # The light that clipping hid makes the filter undershoot, also where texture surrounds it.
+        floor = local_least(coarse, 1) * local_greatest(clipped, CLIPPING_REACH)
+        result.clamp_(min=enlarged(floor, 2).clamp_(max=code))
+    return code, result

@@ -13,6 +13,7 @@ from psfkit.optics.frame import Frame
 from psfkit.optics.kernels import radius_rms
 from psfkit.optics.tiling import SEAM_PX, Tiling, fast_length, in_parallel, periodic
 from psfkit.restore.evidence import Evidence
+from psfkit.restore.halos import without_halos
 
 # A method returns the root code of the tiles and of its result, less a border on every side.
 Method = Callable[[Evidence, int], tuple[Tensor, Tensor]]
@@ -76,7 +77,8 @@ class Restoration:
         code, result = self.method(evidence, border)
         if self.strength != 1:
             result = torch.lerp(code, result, self.strength)
-        code, result = (_inner(root, RIM_PX) for root in (code, result.clamp_(min=0)))
+        result = without_halos(code, result, evidence.noise)
+        code, result = _inner(code, RIM_PX), _inner(result, RIM_PX)
         # Adding the change, rather than decoding the result, keeps light that lies under zero.
         change = (result - code).mul_(result + code)
         if self.grey:

@@ -1,7 +1,6 @@
 """Random cameras: everything between the lens and the file."""
 
 import io
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from psfkit.optics.coding import srgb_decode, srgb_encode
-from psfkit.optics.otf import convolve_periodic, kernels_from_otf
+from psfkit.optics.otf import convolve_periodic, kernels_from_otf, unsharp_otf
 from psfkit.optics.sensor import Sensor, demosaic, mosaic
 from psfkit.profiles.library import Lens
 from psfkit.training.draws import chance, log_uniform, uniform
@@ -22,16 +21,21 @@ GRAIN_KEPT = 0.7
 
 
 @dataclass(frozen=True, eq=False)
+class Kernels:
+    """Each is (n, C, k, k). The lens and the camera's sharpening make `shown` and `excess`."""
+
+    lens: Tensor
+    shown: Tensor  # the blur that is left in the file, and is to be undone
+    excess: Tensor  # the sharpening beyond an MTF of 1, which is the picture's look and stays
+
+
+@dataclass(frozen=True, eq=False)
 class Shot:
     """Patches as a file would hold them, in linear light as sRGB has it."""
 
     photo: Tensor
     clean: Tensor  # the same without noise, mosaic and compression
     grain: Tensor  # the part of the noise that a corrected photo keeps, in the sensor's light
-
-
-def _unsharp_otf(amount: float, sigma_px: float) -> Tensor:
-    return 1 + amount * (1 - (-2 * (math.pi * sigma_px * FREQUENCY) ** 2).exp())
 
 
 def _through_jpeg(codes: Tensor, quality: int, subsampled: bool) -> Tensor:
@@ -55,18 +59,18 @@ class Camera:
     contrast: float  # strength of the S-shaped tone curve
     sharpening: float  # amount of the unsharp mask
     sharpening_px: float
-    sharpening_undoes: float  # the part of that amount that only makes up for the lens
     jpeg_quality: int | None
     subsampled: bool
     levels: int
 
-    def kernels(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the kernels of the lens at points (n, 2), and those that the file shows."""
-        otfs = self.lens.otfs(points)
+    def kernels(self, points: Tensor) -> Kernels:
+        """Return the kernels at points (n, 2)."""
+        lens = self.lens.otfs(points)
         if self.grey:
-            otfs = otfs.mean(1, keepdim=True).expand_as(otfs)
-        shown = otfs * _unsharp_otf(self.sharpening_undoes, self.sharpening_px)
-        return kernels_from_otf(otfs, KERNEL_PX), kernels_from_otf(shown, KERNEL_PX)
+            lens = lens.mean(1, keepdim=True).expand_as(lens)
+        shown = lens * unsharp_otf(FREQUENCY, self.sharpening, self.sharpening_px)
+        excess = shown[:, 1:2].abs().clamp(min=1)
+        return Kernels(*(kernels_from_otf(one, KERNEL_PX) for one in (lens, shown / excess, excess)))
 
     def see(self, scene: Tensor) -> Tensor:
         """Return the scene in the colours that the sensor tells apart."""
@@ -78,7 +82,7 @@ class Camera:
         if self.grey or self.grain_px:
             noise = noise[:, 1:2].expand_as(noise)
         if self.grain_px:
-            clump = kernels_from_otf(2 - _unsharp_otf(1, self.grain_px), KERNEL_PX)
+            clump = kernels_from_otf(2 - unsharp_otf(FREQUENCY, 1, self.grain_px), KERNEL_PX)
             noise = convolve_periodic(noise, clump / clump.norm())
         grain = GRAIN_KEPT * noise.mean(1, keepdim=True)
         if self.hot_pixels:
@@ -88,35 +92,38 @@ class Camera:
         if self.bayer:
             recorded = demosaic(mosaic(recorded.clamp(max=1)))
             grain = demosaic(GRAIN_KEPT * mosaic(noise)).mean(1, keepdim=True)
-        code = (self._render(recorded, self.sharpening) * self.levels).round()
+        sharpen = kernels_from_otf(unsharp_otf(FREQUENCY, self.sharpening, self.sharpening_px), KERNEL_PX)
+        code = (self._render(recorded, sharpen) * self.levels).round()
         if self.jpeg_quality:
             code = _through_jpeg(code.byte(), self.jpeg_quality, self.subsampled)
-        clean = self._render(blurred, self.sharpening)
+        clean = self._render(blurred, sharpen)
         return Shot(srgb_decode(code / self.levels), srgb_decode(clean), grain)
 
-    def ideal(self, scene: Tensor) -> Tensor:
-        """Return the sRGB codes that a perfect lens would have given."""
-        return self._render(scene, self.sharpening - self.sharpening_undoes)
+    def ideal(self, scene: Tensor, kernels: Kernels) -> Tensor:
+        """Return the sRGB codes that a perfect correction would give."""
+        return self._render(scene, kernels.excess)
 
-    def _render(self, light: Tensor, sharpening: float) -> Tensor:
+    def _render(self, light: Tensor, sharpen: Tensor) -> Tensor:
         code = srgb_encode(light.clamp(0, 1))
         if self.contrast:
             code = torch.lerp(code, code.square() * (3 - 2 * code), self.contrast)
-        if sharpening:
-            mask = kernels_from_otf(_unsharp_otf(sharpening, self.sharpening_px), KERNEL_PX)
-            code = convolve_periodic(code, mask).clamp(0, 1)
-        return code
+        return convolve_periodic(code, sharpen).clamp(0, 1) if self.sharpening else code
 
 
-def random_camera(lenses: Sequence[Lens]) -> Camera:
-    """Draw a camera: half are plain, as a linear workflow is; the rest process as cameras do."""
-    lens, processed, grey = random_lens(lenses), chance(0.5), chance(0.05)
-    shot = log_uniform(3e-5, 3e-4) if chance(0.5) else log_uniform(1e-4, 6e-3)
-    if chance(0.4 if lens.field is None else 0.06):
-        shot = log_uniform(1e-7, 3e-5)
-    sharpening = uniform(0.2, 1.3) if processed and chance(0.4) else 0.0
-    sharpening_px = uniform(0.6, 1.3)
-    compressed = chance(0.6 if processed else 0.3)
+def random_camera(lenses: Sequence[Lens], processed_share: float) -> Camera:
+    """Draw a camera that processes its pictures as cameras do, or a plain, linear one."""
+    processed, grey = chance(processed_share), chance(0.05)
+    # A camera's own JPEG is softened by its filter, demosaicing and denoising, then sharpened hard.
+    softened = processed and chance(0.6)
+    lens = random_lens(lenses, softened)
+    shot = log_uniform(3e-5, 3e-4) if chance(0.45) else log_uniform(2e-4, 5e-3)
+    if chance(0.4 if lens.field is None or softened else 0.05):
+        shot = log_uniform(1e-6 if softened else 1e-7, 3e-5)
+    sharpening = uniform(0.2, 1.2) if processed and chance(0.3) else 0.0
+    if softened and chance(0.85):
+        sharpening = uniform(0.8, 3.5)
+        shot /= 1 + sharpening
+    compressed = chance(0.6 if processed else 0.35)
     return Camera(
         lens=lens,
         sensor=Sensor(shot, shot * log_uniform(5e-4, 1e-2)),
@@ -126,8 +133,7 @@ def random_camera(lenses: Sequence[Lens]) -> Camera:
         hot_pixels=processed and chance(0.08),
         contrast=uniform(0, 0.7) if processed and chance(0.7) else 0.0,
         sharpening=sharpening,
-        sharpening_px=sharpening_px,
-        sharpening_undoes=min(sharpening, lens.least_variance_px2() / sharpening_px**2),
+        sharpening_px=uniform(0.65, 1.4),
         jpeg_quality=round(100 - 25 * uniform(0.05, 1) ** 1.3) if compressed else None,
         subsampled=chance(0.6),
         levels=255 if compressed or chance(0.85) else 65535,

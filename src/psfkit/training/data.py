@@ -23,8 +23,8 @@ class Generator:
         train = [photo for n, photo in enumerate(photos) if n % VALIDATION_EVERY]
         self.scenes = {"train": Scenes(train), "validation": Scenes(photos[::VALIDATION_EVERY])}
 
-    def camera(self, split: str) -> Camera:
-        return random_camera(load_library(split))
+    def camera(self, split: str, processed_share: float) -> Camera:
+        return random_camera(load_library(split), processed_share)
 
 
 def read_photos(folder: Path) -> list[Tensor]:

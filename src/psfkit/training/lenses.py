@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from psfkit.optics.otf import half_spectrum, kernels_from_otf, otf
-from psfkit.optics.spots import rms_radius
+from psfkit.optics.otf import half_spectrum, otf
 from psfkit.profiles.library import Lens
 from psfkit.profiles.rays import RayField
 from psfkit.training.draws import chance, choice, log_uniform, uniform
@@ -38,20 +37,8 @@ class RandomLens:
         kernels = self.field.kernels(self.centre + self.span * points, KERNEL_PX, self.sigma_px)
         return otf(kernels, GRID) * self.softness
 
-    def kernels(self, points: Tensor) -> Tensor:
-        """Return kernels (n, 3, KERNEL_PX, KERNEL_PX) at points (n, 2)."""
-        return kernels_from_otf(self.otfs(points), KERNEL_PX)
 
-    def least_variance_px2(self) -> float:
-        """Return about the variance, along one axis, of green's sharpest kernel."""
-        variance = -math.log(float(self.softness[1, 0, 3].abs())) / (2 * (math.pi * float(_FX[3])) ** 2)
-        if self.field is not None:
-            radius = rms_radius(self.field.rays, self.field.weights)[:, 1].min()
-            variance += float(radius) ** 2 / 2 + self.sigma_px**2
-        return variance
-
-
-def _varied_field(lenses: Sequence[Lens]) -> RayField:
+def _varied_field(lenses: Sequence[Lens], worst_px: float) -> RayField:
     # Phone and simple lenses are few in the library and common in use.
     kind = choice(("camera",) * 7 + ("phone", "phone", "simple"))
     lens = choice([lens for lens in lenses if lens.kind == kind])
@@ -70,7 +57,6 @@ def _varied_field(lenses: Sequence[Lens]) -> RayField:
         shift = uniform(0.2, 0.9) * height[:, 0]
         clear = torch.maximum(*[torch.hypot(pupil[0] + s * shift / 2, pupil[1]) for s in (-1, 1)])
         weights = weights * (clear <= 1) + 1e-6
-    worst_px = uniform(1.8, 5.2) if chance(0.65) else log_uniform(0.4, 2.5)
     field = RayField(rays, weights).centred().scaled(worst_px)
     if chance(0.4):  # lateral colour, which the designs have little of beside zooms
         linear, cubic = torch.randn(2, 3, 1, 1) * torch.tensor([1, 0, 1]).view(3, 1, 1)
@@ -87,18 +73,20 @@ def _softness(width_px: float, misaligned: bool) -> Tensor:
         angle = uniform(0, math.pi)
         along = _FX * math.cos(angle) + _FY * math.sin(angle)
         frequency = torch.hypot(FREQUENCY, uniform(0.3, 1.2) * along)
-    exponent = (math.sqrt(2) * math.pi * width_px * colour * frequency) ** min(uniform(1.2, 2.4), 2)
+    exponent = (math.sqrt(2) * math.pi * width_px * colour * frequency) ** min(uniform(1.2, 3), 2)
     return (-exponent.clamp(max=30)).exp().to(torch.complex64)
 
 
-def random_lens(lenses: Sequence[Lens]) -> RandomLens:
-    """Draw a lens. About one in seven is perfect, so that sharp photographs are known as such."""
+def random_lens(lenses: Sequence[Lens], softened: bool) -> RandomLens:
+    """Draw a lens. Some are perfect, so that sharp photographs are known as such."""
     field, width_px = None, 0.0
-    if chance(0.82):
-        field = _varied_field(lenses)
-        width_px = log_uniform(0.2, 1.3) if chance(0.35) else 0.0
-    elif chance(0.25):
-        width_px = log_uniform(0.4, 2.2)
+    if chance(0.7 if softened else 0.8):
+        strong = chance(0.25 if softened else 0.78)
+        field = _varied_field(lenses, uniform(1.8, 5.2) if strong else log_uniform(0.4, 2.2))
+    if softened:
+        width_px = uniform(0.5, 1.15)
+    elif chance(0.25 if field else 0.12):
+        width_px = log_uniform(0.2, 1.3) if field else log_uniform(0.5, 2.2)
     span, centre = 1.0, 0.03 * torch.randn(2) * chance(0.4)
     if chance(0.1):
         span = log_uniform(0.03, 0.7)

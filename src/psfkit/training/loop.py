@@ -16,7 +16,7 @@ from psfkit.networks.weights import name_of, weights_bytes
 from psfkit.training.optimiser import Optimiser
 
 WARM_UP_STEPS = 100
-DECAY_SHARE = 0.6  # the rate is level, then falls to zero over this last share of the steps
+DECAY_SHARE = 0.9  # the rate is level, then falls to zero over this last share of the steps
 VALIDATION_SEED = 1
 Batch = dict[str, Tensor]
 

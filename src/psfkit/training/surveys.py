@@ -22,6 +22,7 @@ class Survey:
     points: Tensor  # (n, 2), in half-diagonals from the frame's centre
     kernels: Tensor  # (n, 3, k, k), the truth
     noise: Tensor  # (2,), the truth
+    sharpening: Tensor  # (2,), the true amount and width
 
 
 def random_points(count: int) -> Tensor:
@@ -60,12 +61,12 @@ def survey(camera: Camera, scenes: Scenes, count: int) -> Survey:
     if chance(0.15):  # part of the frame is empty sky
         sky = (points @ torch.randn(2) > 0.1).view(-1, 1, 1, 1)
         scene = torch.where(sky, scene.mean((2, 3), keepdim=True), scene)
-    kernels, shown = camera.kernels(points)
-    blurred = convolve_periodic(scene, kernels)[..., MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX]
+    kernels = camera.kernels(points)
+    blurred = convolve_periodic(scene, kernels.lens)[..., MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX]
     shot = camera.shoot(blurred)
     error = root_encode(shot.photo) - root_encode(shot.clean)
-    light = shot.photo
+    light, mask = shot.photo, torch.tensor([camera.sharpening, camera.sharpening_px])
     if chance(0.05):
-        mask, ink = stamp(count, PATCH_PX)
-        light = torch.where(mask & (torch.rand(count, 1, 1, 1) < uniform(0.05, 0.3)), ink, light)
-    return Survey(light, points, shown, noise_levels(error[..., 4:-4, 4:-4]))
+        inked, ink = stamp(count, PATCH_PX)
+        light = torch.where(inked & (torch.rand(count, 1, 1, 1) < uniform(0.05, 0.3)), ink, light)
+    return Survey(light, points, kernels.shown, noise_levels(error[..., 4:-4, 4:-4]), mask)

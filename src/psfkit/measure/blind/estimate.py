@@ -1,13 +1,13 @@
 """A PSF field from one photograph."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from psfkit.measure.blind.network import Estimator, Reading
 from psfkit.measure.blind.patches import Patches
-from psfkit.optics.radial import at_heights, from_centre
+from psfkit.optics.radial import from_centre
 
 HEIGHTS = 25
 KERNEL_PX = 33
@@ -22,12 +22,12 @@ class BlindField:
 
     def kernels_at(self, points: Tensor) -> Tensor:
         radius = from_centre(points.to(self.reading.lobes), self.frame_px)
-        here = replace(self.reading, lobes=at_heights(self.reading.lobes, radius.norm(dim=1)))
+        here = self.reading.at(radius.norm(dim=1))
         return here.kernels(torch.atan2(radius[:, 1], radius[:, 0]), KERNEL_PX)
 
     def uncertainty_at(self, points: Tensor) -> Tensor:
         radius = from_centre(points.to(self.reading.lobes), self.frame_px)
-        return at_heights(self.reading.uncertainty, radius.norm(dim=1))
+        return self.reading.at(radius.norm(dim=1)).uncertainty
 
 
 def estimate_field(estimator: Estimator, patches: Patches, frame_px: tuple[int, int]) -> BlindField:
@@ -35,4 +35,4 @@ def estimate_field(estimator: Estimator, patches: Patches, frame_px: tuple[int, 
     heights = torch.linspace(0, 1, HEIGHTS, device=patches.light.device)
     points = from_centre(patches.points, frame_px)
     reading = estimator(patches.light[None], points[None], heights[None])
-    return BlindField(frame_px, Reading(reading.lobes[0], reading.uncertainty[0], reading.noise[0]))
+    return BlindField(frame_px, reading.first())

@@ -1,7 +1,8 @@
 """The network that pools patches of one photograph into a radial PSF field."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import torch
 import torch.nn.functional as F
@@ -10,7 +11,8 @@ from torch import Tensor, nn
 from psfkit.measure.blind.features import SPECTRAL_FEATURES, mirror_to_octant, spectral_features
 from psfkit.networks.precision import reduced_precision
 from psfkit.optics.coding import root_encode
-from psfkit.optics.otf import half_spectrum, kernels_from_otf
+from psfkit.optics.otf import half_spectrum, kernels_from_otf, unsharp_otf
+from psfkit.optics.radial import at_heights
 
 LOBES = 4  # pairs of Gaussians in one kernel
 LOBE_VALUES = 5  # weight; position and width, each along and across the radius
@@ -24,14 +26,24 @@ TYPICAL_NOISE = 0.006  # in the root code
 class Reading:
     """What the estimator makes of a photograph, at the heights asked for.
 
-    `lobes` is (..., heights, 3, LOBES, LOBE_VALUES). `uncertainty` (..., heights) is the expected
-    RMS error of the OTF. `noise` (..., 2) is the RMS error of luminance and of colour in the root
+    `lobes` is (..., heights, 3, LOBES, LOBE_VALUES). `sharpening` (..., 2) is the amount and width
+    of the camera's unsharp mask. `uncertainty` (..., heights) is the expected RMS error of the OTF. `noise` (..., 2) is the RMS error of luminance and of colour in the root
     code, compression and demosaicing included.
     """
 
     lobes: Tensor
+    sharpening: Tensor
     uncertainty: Tensor
     noise: Tensor
+
+    def first(self) -> Self:
+        """Return the reading of the first photograph of a batch."""
+        return type(self)(self.lobes[0], self.sharpening[0], self.uncertainty[0], self.noise[0])
+
+    def at(self, heights: Tensor) -> Self:
+        """Return one photograph's reading, made at evenly spaced heights 0..1, at other heights."""
+        lobes, uncertainty = (at_heights(table, heights) for table in (self.lobes, self.uncertainty))
+        return replace(self, lobes=lobes, uncertainty=uncertainty)
 
     def otfs(self, along: Tensor, across: Tensor) -> Tensor:
         """Return the OTF (..., heights, 3, n) at frequencies ([..., heights,] n).
@@ -39,13 +51,17 @@ class Reading:
         The frequencies are measured along the radius, outwards, and across it.
         """
         weight, shift, split, length, width = self.lobes[..., None].unbind(-2)
+        mask = unsharp_otf(torch.hypot(along, across)[..., None, :], *self.sharpening[..., None, None, None].unbind(-4))
         along, across = (2 * math.pi * f[..., None, None, :] for f in (along, across))
         spread = ((length * along).square() + (width * across).square()).clamp(max=60)
         size = weight * (-spread / 2).exp() * (split * across).cos()
         # Green's centroid is zero by convention.
         centroid = (weight * shift).sum(-2, keepdim=True)[..., 1:2, :, :]
         phase = (centroid - shift) * along
-        return torch.complex((size * phase.cos()).sum(-2), (size * phase.sin()).sum(-2))
+        real, imaginary = ((size * part).sum(-2) * mask for part in (phase.cos(), phase.sin()))
+        # Sharpening beyond an MTF of 1 is the picture's look, and is not undone.
+        excess = (real.square() + imaginary.square())[..., 1:2, :].clamp(min=1).sqrt()
+        return torch.complex(real / excess, imaginary / excess)
 
     def kernels(self, angles: Tensor, size: int) -> Tensor:
         """Return kernels (..., heights, 3, size, size) whose radii run at `angles` (..., heights)."""
@@ -100,7 +116,7 @@ class Estimator(nn.Module):
         self.confer = nn.ModuleList(Attention(width) for _ in range(layers))
         self.answer = Attention(width)
         self.norm = nn.LayerNorm(width)
-        self.head = nn.Linear(width, 3 * LOBES * LOBE_VALUES + 2 + 3)
+        self.head = nn.Linear(width, 3 * LOBES * LOBE_VALUES + 2 + 5)
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
 
@@ -117,10 +133,13 @@ class Estimator(nn.Module):
         queries = self._place(heights, count) + patches.mean(1, keepdim=True)
         queries = self.answer(queries, patches, (heights[:, :, None] - own[:, None]).abs())
         values = self.head(self.norm(queries))
+        blur, doubt, noise, mask = values.split([values.shape[-1] - 5, 1, 2, 2], -1)
+        amount, width = mask.mean(1).unbind(-1)
         return Reading(
-            lobes=_lobes(values[..., :-3]),
-            uncertainty=0.005 + 0.1 * values[..., -3].exp(),
-            noise=TYPICAL_NOISE * values[..., -2:].mean(1).exp(),
+            lobes=_lobes(blur),
+            sharpening=torch.stack([F.softplus(2 * amount - 1), 0.5 + width.sigmoid()], -1),
+            uncertainty=0.005 + 0.1 * doubt[..., 0].exp(),
+            noise=TYPICAL_NOISE * noise.mean(1).exp(),
         )
 
     def _read(self, light: Tensor, points: Tensor) -> Tensor:

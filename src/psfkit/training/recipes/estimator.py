@@ -13,7 +13,7 @@ from psfkit.training.loop import Batch, Schedule
 from psfkit.training.surveys import survey
 
 # Photographs in a batch and patches of each: mostly whole frames, at times small crops.
-SHAPES = ((8, 16), (6, 24), (6, 24), (4, 36), (4, 36), (3, 48), (12, 8), (16, 4))
+SHAPES = ((8, 16), (6, 24), (6, 24), (4, 36), (3, 48), (12, 8), (20, 4))
 COLOUR_WEIGHT = 2.0  # an error between the colours shows as a fringe
 
 
@@ -21,7 +21,7 @@ class EstimatorRecipe:
     """Least squares on the OTF, so that the answer is the mean of the lenses that could be meant."""
 
     rate = 1.5e-3
-    steps = 20_000
+    steps = 22_000
 
     def __init__(self, data: Generator, schedule: Schedule, folder: Path) -> None:
         self.data = data
@@ -30,7 +30,10 @@ class EstimatorRecipe:
     def batch(self, split: str) -> Batch:
         photos, patches = choice(SHAPES)
         scenes = self.data.scenes[split]
-        surveys = [vars(survey(self.data.camera(split), scenes, patches)) for _ in range(photos)]
+        # A very small picture is most likely a crop of a camera's JPEG.
+        processed_share = 0.85 if patches < 10 else 0.5
+        cameras = [self.data.camera(split, processed_share) for _ in range(photos)]
+        surveys = [vars(survey(camera, scenes, patches)) for camera in cameras]
         return {key: torch.stack([one[key] for one in surveys]) for key in surveys[0]}
 
     def scores(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
@@ -44,9 +47,12 @@ class EstimatorRecipe:
         fit = (variance + COLOUR_WEIGHT * fringe) / (reading.uncertainty.detach() + 0.03)
         sureness = variance.detach() / reading.uncertainty.square() + 2 * reading.uncertainty.log()
         noise = (reading.noise / batch["noise"]).log().abs()
+        # Less blur explains a photo almost as well as sharpening does; this points the way.
+        sharpening = (reading.sharpening.log1p() - batch["sharpening"].log1p()).square()
         return {
-            "loss": fit.mean() + 0.01 * sureness.mean() + 0.04 * noise.mean(),
+            "loss": fit.mean() + 0.01 * sureness.mean() + 0.04 * noise.mean() + 0.3 * sharpening.mean(),
             "otf_error": variance.mean(1).sqrt().mean(),
             "uncertainty": reading.uncertainty.mean(),
+            "sharpening_error": sharpening[:, 0].mean().sqrt(),
             "noise_error": noise.mean(),
         }

@@ -1,7 +1,7 @@
 """Training of the default method's refiner, on exact kernels and on the estimator's real errors."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -31,7 +31,8 @@ STEPS_PER_CAMERA = 8
 MOST_CAMERAS = 4000
 HEIGHTS = torch.linspace(0, 1, 25)
 HEIGHT_ODDS = (HEIGHTS + 0.05) * (1.15 - HEIGHTS).clamp(max=0.55)  # about as a frame's pixels lie
-BLIND_SHARE = 0.4
+PROCESSED_SHARE = 0.33
+BLIND_SHARE = 0.33
 BEYOND_FRAME_PX = 24  # how much of a patch at the frame's border is mirrored
 RIM_PX = 4  # not scored: the network sees too little round these pixels
 ERROR_FLOOR = 0.004  # in sRGB codes; keeps a flat patch from outweighing the rest
@@ -68,9 +69,9 @@ class RefinerRecipe:
 
     @torch.no_grad()
     def _meet(self, estimator: Estimator, split: str) -> KnownCamera:
-        camera = self.data.camera(split)
+        camera = self.data.camera(split, PROCESSED_SHARE)
         seen = survey(camera, self.data.scenes[split], choice((6, 16, 32, 32, 40)))
-        return KnownCamera(camera, estimator(seen.light[None], seen.points[None], HEIGHTS[None]))
+        return KnownCamera(camera, estimator(seen.light[None], seen.points[None], HEIGHTS[None]).first())
 
     def batch(self, split: str) -> Batch:
         samples = [self._sample(split) for _ in range(CAMERAS_IN_BATCH)]
@@ -85,15 +86,15 @@ class RefinerRecipe:
         highlights = chance(0.17)
         scene = torch.cat([scenes.draw(1, PATCH_PX, uniform(0.2, 1.5), highlights) for _ in points])
         scene = camera.see(defocus(scene) if chance(0.04) else scene)
-        kernels, shown = camera.kernels(points)
-        shot = camera.shoot(convolve_periodic(scene, kernels))
+        kernels = camera.kernels(points)
+        shot = camera.shoot(convolve_periodic(scene, kernels.lens))
         blind = chance(BLIND_SHARE)
         if blind:
-            told = replace(known.reading, lobes=known.reading.lobes[0, index]).kernels(angles, KERNEL_PX)
-            told, uncertainty = camera.see(told), known.reading.uncertainty[0, index]
+            told = known.reading.at(HEIGHTS[index]).kernels(angles, KERNEL_PX)
+            told, uncertainty = camera.see(told), known.reading.uncertainty[index]
         else:
-            told, uncertainty = _profile_of(camera, points, kernels if chance(0.3) else shown)
-        light, target = shot.photo, camera.ideal(scene + shot.grain)
+            told, uncertainty = _profile_of(camera, points, kernels.lens if chance(0.15) else kernels.shown)
+        light, target = shot.photo, camera.ideal(scene + shot.grain, kernels)
         if chance(0.04):
             mask, ink = stamp(count, PATCH_PX)
             light, target = torch.where(mask, ink, light), torch.where(mask, srgb_encode(ink), target)
@@ -136,8 +137,8 @@ def _profile_of(camera: Camera, points: Tensor, kernels: Tensor) -> tuple[Tensor
     if chance(0.65):
         return kernels, none
     if chance(0.65):  # one kernel stands for a whole tile, and was itself interpolated
-        return camera.kernels(points + 0.02 * torch.randn_like(points))[1], none
-    measured = camera.kernels(points + 0.1 * torch.randn_like(points))[1]
+        return camera.kernels(points + 0.02 * torch.randn_like(points)).shown, none
+    measured = camera.kernels(points + 0.1 * torch.randn_like(points)).shown
     error = otf_variance(probe_otf(measured - kernels, none)).sqrt()
     return measured, error * uniform(0.6, 1.6)
 

@@ -1,0 +1,57 @@
+"""Bounds that keep any method from drawing halos.
+
+Undoing a blur steepens edges and deepens the valleys and ridges that the photograph has. It never
+needs a new one. So a pixel may go past the darkest value round it only where it lies in a valley,
+and past the brightest only on a ridge. This holds whatever the PSF, and so also where the
+photograph breaks the model, as at clipped lamps and hot pixels. Clipped white, pure black and the
+edge of a pasted black border are left as they are.
+"""
+
+import torch
+from torch import Tensor
+
+from psfkit.restore.local import enlarged, halved, local_greatest, local_least, local_mean
+
+# Reaches are in cells of 2x2 pixels, levels in the root code.
+PLATEAU_REACH = 5  # how far off the darkest and the brightest value may lie
+VALLEY_REACH = 2  # a wider valley has a flat bed, which the blur has not raised
+DEEPENING = 8.0  # how many times its own depth a valley may gain
+NOISE_SIGMAS = 1.0  # by how much noise alone moves the extremes of a neighbourhood
+LEVEL = 1 / 255
+CLIPPED = 1 - 4 * LEVEL
+CLIPPING_REACH = 8
+BLACK = 0.033  # under half an 8-bit level
+BORDER_REACH = 3
+
+
+def _blown(brightest: Tensor) -> Tensor:
+    """Return 1 where a channel is white without any noise, as only clipping makes it."""
+    least = local_least(brightest, 1)
+    return ((least > CLIPPED) & (local_greatest(brightest, 1) - least < LEVEL / 4)).float()
+
+
+def without_halos(code: Tensor, result: Tensor, noise: Tensor) -> Tensor:
+    """Return `result` within the bounds that tiles (N, 3, H, W) set. All are in the root code."""
+    cells = halved(code)
+    allowance = NOISE_SIGMAS * noise.square().mean(1).sqrt().view(-1, 1, 1, 1)
+    # The ceiling is the floor of the negative picture.
+    signed = torch.cat([cells, -cells], 1)
+    filled = local_least(local_greatest(signed, VALLEY_REACH), VALLEY_REACH)
+    depth = filled.sub_(signed).sub_(1.5 * allowance).clamp_(min=0)
+    brightest = cells.amax(1, keepdim=True)
+    has_white = brightest.max() > CLIPPED
+    if has_white:
+        # Light that clipping hid has filled the valleys beside it by an unknown amount.
+        depth[:, :3] *= 1 - local_greatest(_blown(brightest), CLIPPING_REACH)
+    plateau = local_least(signed, PLATEAU_REACH)
+    floor, ceiling = enlarged((plateau + allowance).sub_(depth, alpha=DEEPENING), 2).chunk(2, 1)
+    result = result.clamp(floor.clamp_(min=0).clamp_(max=code), ceiling.neg_().clamp_(min=code))
+    if brightest.min() < BLACK:
+        # No lens images a step from black to half of the plateau within one cell.
+        step = local_greatest(brightest, 1) > -plateau[:, 3:].amin(1, keepdim=True) / 2
+        pasted = local_greatest(((brightest < BLACK) & step).float(), BORDER_REACH)
+        result.lerp_(code, enlarged(local_mean(pasted, 1), 2))
+        result = torch.where(code.amax(1, keepdim=True) < BLACK, code, result)
+    if has_white:
+        result = torch.where(code.amin(1, keepdim=True) > CLIPPED, code, result)
+    return result

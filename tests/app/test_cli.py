@@ -1,0 +1,125 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import psfkit
+from psfkit.app.cli import main
+from psfkit.app.cli.photos import MethodName
+from psfkit.app.cli.train import RecipeName
+from psfkit.restore.methods import METHODS
+from psfkit.training.recipes import RECIPES
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in a folder that holds the examples; return its status, stdout and stderr."""
+    shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("*_psfkit*"))
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, *more):
+        with pytest.raises(SystemExit) as stop:
+            main([*command.split(), *more])
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_the_readmes_commands_work_and_leave_the_original_alone(run):
+    original = Path("examples/photo.jpg").read_bytes()
+    lines = (ROOT / "README.md").read_text().splitlines()
+    commands = [line.split("#")[0].removeprefix("psfkit") for line in lines if line.startswith("psfkit ") and "examples/" in line]
+    assert len(commands) >= 3
+    for command in commands:
+        assert run(command)[0] == 0, command
+    before, after = (
+        json.loads(run(f"evaluate examples/{name}.jpg examples/sharp.webp --json")[1])["psnr"]
+        for name in ("photo", "photo_psfkit")
+    )
+    assert after > before + 1
+    assert Path("examples/photo.jpg").read_bytes() == original
+
+
+def test_a_result_is_replaced_only_when_asked_and_an_input_never(run):
+    Path("out.png").write_text("mine")
+    command = "correct examples/photo.jpg --strength 0 -o"
+    assert run(command, "out.png")[0] == 1
+    assert Path("out.png").read_text() == "mine"
+    assert run(command, "out.png", "--overwrite")[0] == 0
+    assert np.array_equal(psfkit.read("out.png").pixels, psfkit.read("examples/photo.jpg").pixels)
+    assert run(command, "examples/photo.jpg", "--overwrite")[0] == 1
+
+
+def test_a_bad_file_in_a_folder_fails_alone_in_one_line(run, soft):
+    Path("in/deep").mkdir(parents=True)
+    Image.fromarray(soft[:80, :80]).save("in/deep/[bold]снимок 1.PNG")
+    Path("in/cut\x1b[2J.jpg").write_bytes(Path("examples/photo.jpg").read_bytes()[:20_000].replace(b"psfkit", b"camera"))
+    status, out, err = run("correct in missing.jpg --method fast -o out/")
+    assert (status, out) == (1, "")
+    assert [path.name for path in Path("out").rglob("*.*")] == ["[bold]снимок 1.PNG"]
+    assert len(err.splitlines()) == 4
+    assert "cut\\x1b[2J.jpg: is damaged or cut short" in err
+    assert "1 done, 2 failed" in err
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "correct",
+        "correct examples/photo.jpg --strength -1",
+        "correct examples/photo.jpg --method magic",
+        "correct examples/photo.jpg --device abacus",
+        "correct examples/photo.jpg -o a.xyz",
+        "correct examples/photo.jpg --profile examples/lens.psf --crop 10x10",
+        "correct examples/photo.jpg --profile examples/lens.psf --turn 45",
+        "profile import k.npy --frame 0x5 -o a.psf",
+    ],
+)
+def test_wrong_usage_exits_with_2(run, command):
+    assert run(command)[0] == 2
+
+
+def test_kernels_go_out_and_in_again_and_blur_alike(run):
+    assert run("profile export examples/lens.psf --grid 6x9 --size 21 -o k.npy")[0] == 0
+    assert np.load("k.npy").shape == (6, 9, 3, 21, 21)
+    assert run("profile import k.npy --frame 600X400 --lens", "<i>50\x1b</i>", "-o", "again.psf")[0] == 0
+    assert "lens    <i>50\\x1b</i>" in run("profile show again.psf")[1]
+    for profile, folder in (("again.psf", "a/"), ("examples/lens.psf", "b/")):
+        assert run(f"simulate examples/sharp.webp --profile {profile} -o {folder}")[0] == 0
+    assert json.loads(run("evaluate a b --json")[1])["ssim"] > 0.9999
+
+
+def test_show_gives_the_size_of_a_gaussian(run):
+    np.save("k.npy", np.exp(-(np.hypot(*np.mgrid[-10:11, -10:11]) ** 2) / 8))
+    run("profile import k.npy --frame 60x40 -o k.psf")
+    corner = json.loads(run("profile show k.psf --json")[1])["fields"][0]["heights"][-1]
+    assert corner["rms_px"] == pytest.approx(2 * 2**0.5, abs=0.01)
+    assert corner["mtf50"] == pytest.approx(0.0927, abs=0.001)
+
+
+@pytest.mark.parametrize("write", [lambda p: p.write_bytes(b""), lambda p: np.save(p, np.array([{}])), lambda p: None])
+def test_a_file_that_is_not_kernels_is_refused_and_never_unpickled(run, write):
+    write(Path("k.npy"))
+    status, _, err = run("profile import k.npy --frame 6x4 -o k.psf")
+    assert status == 1
+    assert err.startswith("k.npy: ")
+    assert not Path("k.psf").exists()
+
+
+def test_the_choices_are_the_tables():
+    assert set(MethodName) == set(METHODS)
+    assert set(RecipeName) == set(RECIPES)
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["correct", "--help"], ["correct", "a.jpg", "--crop", "x"]])
+def test_help_and_usage_errors_do_not_import_torch(arguments):
+    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "psfkit", *arguments], capture_output=True, text=True)
+    assert "psfkit.app.cli" in done.stderr
+    assert "torch" not in done.stderr

@@ -1,0 +1,32 @@
+import pytest
+import torch
+
+from psfkit.optics.frame import Frame
+from psfkit.optics.tiling import SEAM_PX, Tiling, in_parallel, periodic
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 100), (100, 1), (32, 32), (33, 65), (95, 31), (70, 200)])
+def test_tiles_add_up_to_the_frame(shape):
+    light = torch.rand(3, *shape, generator=torch.Generator().manual_seed(0))
+    tiling = Tiling(*shape, step=32, blend=12, context=5)
+
+    def row(number):
+        return tiling.join(iter(tiling.cut(Frame.of(light), number)[..., 5:-5, 5:-5]))
+
+    tops, bands = zip(*tiling.stack(in_parallel(row, tiling.rows, 2)), strict=True)
+    assert torch.allclose(torch.cat(bands, 1), light)
+    assert list(tops) == [sum(band.shape[1] for band in bands[:n]) for n in range(len(bands))]
+
+
+def test_a_periodic_tile_has_no_jump_and_keeps_its_inside():
+    slope = torch.linspace(0, 1, 76).expand(1, 76, 76)
+    tile = periodic(slope)
+    assert (tile - tile.roll(1, 2)).abs().max() < 0.12
+    assert torch.allclose(tile[0, 9, 6:-6], slope[0, 0, SEAM_PX:-SEAM_PX])
+
+
+def test_workers_stay_only_a_little_ahead_and_give_the_threads_back():
+    threads, started = torch.get_num_threads(), []
+    for index, _ in enumerate(in_parallel(started.append, 20, 2)):
+        assert len(started) <= index + 3
+    assert torch.get_num_threads() == threads
