@@ -18,19 +18,36 @@ def scikit_image(photo: np.ndarray) -> np.ndarray:
     kernel = np.exp(-(np.hypot(*np.mgrid[-3:4, -3:4]) ** 2) / (2 * SIGMA_PX**2), dtype=np.float32)
     inner = slice(MARGIN_PX, -MARGIN_PX)
     planes = [
-        richardson_lucy(np.pad(plane, MARGIN_PX, "symmetric") / np.float32(255), kernel / kernel.sum(), ITERATIONS)
+        richardson_lucy(
+            np.pad(plane, MARGIN_PX, "symmetric") / np.float32(255),
+            kernel / kernel.sum(),
+            ITERATIONS,
+        )
         for plane in np.moveaxis(photo, 2, 0)
     ]
     return (255 * np.dstack(planes)[inner, inner]).round().astype(np.uint8)
 
 
 def rawtherapee_command(output: Path, encoding: list[str], photos: list[Path]) -> list[str | Path]:
-    return [RAWTHERAPEE, "-q", "-Y", "-o", output, "-p", RAWTHERAPEE_SETTINGS, *encoding, "-c", *photos]
+    return [
+        RAWTHERAPEE,
+        "-q",
+        "-Y",
+        "-o",
+        output,
+        "-p",
+        RAWTHERAPEE_SETTINGS,
+        *encoding,
+        "-c",
+        *photos,
+    ]
 
 
 def rawtherapee(photo: np.ndarray) -> np.ndarray:
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "in.tif"), Path(folder, "out.tif")
         Image.fromarray(photo).save(source)
-        subprocess.run(rawtherapee_command(target, ["-t", "-b8"], [source]), check=True, capture_output=True)
+        subprocess.run(
+            rawtherapee_command(target, ["-t", "-b8"], [source]), check=True, capture_output=True
+        )
         return np.array(Image.open(target))

@@ -27,7 +27,9 @@ def psnr(result: np.ndarray, reference: np.ndarray) -> float:
     return psfkit.evaluate(result, reference)["psnr"]
 
 
-def print_table(title: str, columns: list[str], rows: dict[str, list[list[float]]], form: str) -> None:
+def print_table(
+    title: str, columns: list[str], rows: dict[str, list[list[float]]], form: str
+) -> None:
     print(f"\n| {' | '.join([title, *columns])} |\n|{'---|' * (len(columns) + 1)}")
     for label, cells in rows.items():
         texts = (f"{np.mean(cell):{form}} ({np.min(cell):{form}})" for cell in cells)
@@ -38,7 +40,10 @@ def quality(all_cases: list[Case]) -> None:
     rows = {}
     for column, condition in enumerate(CONDITIONS):
         for case in all_cases:
-            known = {f"psfkit {m}, profile": partial(psfkit.correct, profile=case.profile, method=m) for m in METHODS}
+            known = {
+                f"psfkit {m}, profile": partial(psfkit.correct, profile=case.profile, method=m)
+                for m in METHODS
+            }
             photo = case.photo(condition)
             before = psnr(photo, case.sharp)
             for label, correct in (known | BLIND).items():
@@ -50,14 +55,23 @@ def quality(all_cases: list[Case]) -> None:
 def harm(data: Path, split: str) -> None:
     pairs = []
     for path in sorted((data / "real" / "pairs").glob("*_wide.webp")):
-        wide, tele = (psfkit.read(str(path).replace("_wide.", f"_{kind}.")).pixels for kind in ("wide", "tele"))
+        wide, tele = (
+            psfkit.read(str(path).replace("_wide.", f"_{kind}.")).pixels
+            for kind in ("wide", "tele")
+        )
         pairs.append((wide, tele.reshape(len(wide), 4, -1, 4, 3).mean((1, 3)) / 255))
-    gains = {label: [[psnr(correct(w), t) - psnr(w, t) for w, t in pairs]] for label, correct in BLIND.items()}
+    gains = {
+        label: [[psnr(correct(w), t) - psnr(w, t) for w, t in pairs]]
+        for label, correct in BLIND.items()
+    }
     print_table("PSNR gain, dB: mean (worst)", ["real pairs"], gains, "+.2f")
     print("\n| Sharp photos against themselves | Least PSNR, dB | Unchanged |\n|---|---|---|")
     for label, correct in BLIND.items():
         scores = [psnr(correct(photo), photo) for photo in sharp_photos(data, split)]
-        print(f"| {label} | {min(scores):.1f} | {np.isinf(scores).sum()} of {len(scores)} |", flush=True)
+        print(
+            f"| {label} | {min(scores):.1f} | {np.isinf(scores).sum()} of {len(scores)} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
@@ -73,4 +87,6 @@ if __name__ == "__main__":
     if "harm" in options.only:
         harm(options.data, options.split)
     if "speed" in options.only:
-        speed.report(next(case for n, case in enumerate(cases(options.data, options.split)) if n == 2))
+        speed.report(
+            next(case for n, case in enumerate(cases(options.data, options.split)) if n == 2)
+        )

@@ -22,13 +22,16 @@ start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True, capture_output=True)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"""
 SCIKIT_IMAGE = """import sys, numpy, peers, PIL.Image as I
-I.fromarray(peers.scikit_image(numpy.array(I.open(sys.argv[1])))).save(sys.argv[2], quality=95, subsampling=0)"""
+result = peers.scikit_image(numpy.array(I.open(sys.argv[1])))
+I.fromarray(result).save(sys.argv[2], quality=95, subsampling=0)"""
 
 
 def measure(command: list, repeats: int = REPEATS) -> np.ndarray:
     """Return the median seconds and peak megabytes of a command."""
     launch = [sys.executable, "-c", LAUNCHER, *command]
-    runs = [subprocess.check_output(launch, cwd=Path(__file__).parent).split() for _ in range(repeats)]
+    runs = [
+        subprocess.check_output(launch, cwd=Path(__file__).parent).split() for _ in range(repeats)
+    ]
     return np.median(np.array(runs, float), axis=0)
 
 
@@ -37,14 +40,19 @@ def make_photos(case: Case, folder: Path) -> list[Path]:
     profile.save(folder / "lens.psf")
     sharp = np.tile(case.sharp, (4, 4, 1))[: FRAME_PX[1], : FRAME_PX[0]]
     paths = [folder / f"{n}.jpg" for n in range(BATCH)]
-    Image.fromarray(psfkit.simulate(sharp, profile, shot_noise=SHOT, read_noise=READ)).save(paths[0], quality=95)
+    Image.fromarray(psfkit.simulate(sharp, profile, shot_noise=SHOT, read_noise=READ)).save(
+        paths[0], quality=95
+    )
     for path in paths[1:]:
         shutil.copy(paths[0], path)
     return paths
 
 
 def report(case: Case) -> None:
-    print("\n| 24 MP, JPEG to JPEG | In a batch, s | x RawTherapee | Alone, s | Peak MB |\n|---|---|---|---|---|")
+    print(
+        "\n| 24 MP, JPEG to JPEG | In a batch, s | x RawTherapee | Alone, s | Peak MB |\n"
+        "|---|---|---|---|---|"
+    )
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         photos, out = make_photos(case, folder), folder / "out"
@@ -61,7 +69,10 @@ def report(case: Case) -> None:
             (alone, _), (batch, peak) = measure([*command, photos[0]]), measure([*command, *photos])
             each = (batch - alone) / (BATCH - 1)
             peer = each if label == "RawTherapee" else peer
-            print(f"| {label} | {each:.2f} | {each / peer:.2f} | {alone:.2f} | {peak:.0f} |", flush=True)
+            print(
+                f"| {label} | {each:.2f} | {each / peer:.2f} | {alone:.2f} | {peak:.0f} |",
+                flush=True,
+            )
         alone, peak = measure([sys.executable, "-c", SCIKIT_IMAGE, photos[0], out / "a.jpg"], 1)
         print(f"| scikit-image | | | {alone:.1f} | {peak:.0f} |")
     print(f"\npsfkit --help: {measure([*PSFKIT, '--help'], 5)[0]:.2f} s")

@@ -1,4 +1,4 @@
-"""The standard test: eight lenses never trained on, each blurring a mosaic of unseen photographs."""
+"""The standard test: eight lenses never trained on, each blurring a mosaic of unseen photos."""
 
 import io
 from collections.abc import Iterator
@@ -62,7 +62,9 @@ class Case:
 def sharp_photos(data: Path, split: str) -> list[np.ndarray]:
     """Return the test photographs, or those that training holds out, each lying on its side."""
     paths = find_photos(data / "photos" / ("test" if split == "test" else "train"))
-    photos = [psfkit.read(path).colour for path in paths[:: 1 if split == "test" else VALIDATION_EVERY]]
+    photos = [
+        psfkit.read(path).colour for path in paths[:: 1 if split == "test" else VALIDATION_EVERY]
+    ]
     return [np.rot90(photo) if photo.shape[0] > photo.shape[1] else photo for photo in photos]
 
 
@@ -85,4 +87,6 @@ def cases(data: Path, split: str = "test") -> Iterator[Case]:
         kernels = torch.stack([field.kernels_at(row) for row in nodes.split(columns)])
         sharp = mosaic(photos, number)
         blurred = blur(torch.from_numpy(SRGB.decode(sharp)), field)
-        yield Case(lens.name, sharp, blurred, psfkit.Profile.from_kernels(kernels.numpy(), FRAME_PX))
+        yield Case(
+            lens.name, sharp, blurred, psfkit.Profile.from_kernels(kernels.numpy(), FRAME_PX)
+        )

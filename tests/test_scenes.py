@@ -79,7 +79,9 @@ def test_a_half_blown_frame_keeps_both_halves(correct, camera):
 
 
 @pytest.mark.parametrize(("shot", "quality"), [(1e-4, None), (3e-3, None), (1e-3, 90)])
-def test_a_noisy_sky_gets_no_noisier_and_shows_no_tiles(correct, method, camera, scene, shot, quality):
+def test_a_noisy_sky_gets_no_noisier_and_shows_no_tiles(
+    correct, method, camera, scene, shot, quality
+):
     photo = camera.shoot(under_sky(scene, (0.2, 0.3, 0.5)), shot, quality)
     result = correct(photo)
     assert fine_noise(result[SKY]) <= fine_noise(photo[SKY]) * (1.3 if method == "fast" else 1)
@@ -160,11 +162,14 @@ def test_moire_is_not_made_stronger_than_the_scene(correct, camera, scene):
 
 
 def test_a_panoramas_black_border_stays_clean(correct, soft, sharp):
-    outside = (Y < 40 + 20 * (X / 60).sin()).numpy()
+    outside = (40 + 20 * (X / 60).sin() > Y).numpy()
     photo, ideal = (np.where(outside[..., None], 0, codes) for codes in (soft, sharp))
     result, near = correct(photo), ndimage.distance_transform_edt(~outside) < 8
     assert result[ndimage.binary_erosion(outside, iterations=3, border_value=1)].max() <= 2
-    assert psnr(result[near][None], ideal[near][None]) > psnr(photo[near][None], ideal[near][None]) - 0.5
+    assert (
+        psnr(result[near][None], ideal[near][None])
+        > psnr(photo[near][None], ideal[near][None]) - 0.5
+    )
 
 
 def test_a_sharp_photo_is_left_nearly_as_it_is(correct, sharp):

@@ -1,4 +1,3 @@
-import logging
 from dataclasses import replace
 
 import numpy as np
@@ -72,7 +71,9 @@ def test_a_grey_photo_stays_grey_in_one_channel_or_three(soft, camera, blind):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("shape", [(1, 1), (1, 300), (300, 1), (3, 5), (63, 65), (129, 67), (40, 3000)])
+@pytest.mark.parametrize(
+    "shape", [(1, 1), (1, 300), (300, 1), (3, 5), (63, 65), (129, 67), (40, 3000)]
+)
 def test_any_size_works(soft, method, shape):
     photo = np.tile(soft, (1, 6, 1))[: shape[0], : shape[1]] / 255
     for profile in (None, psfkit.Profile.from_kernels(GAUSSIAN, shape[::-1])):
@@ -96,7 +97,6 @@ def test_a_cropped_and_turned_photo_is_corrected_as_in_the_frame(soft, sharp, ca
 
 
 def test_a_profile_that_the_photo_contradicts_is_used_only_if_trusted(sharp, camera, caplog):
-    logging.getLogger("psfkit").addHandler(caplog.handler)
     assert np.array_equal(psfkit.correct(sharp, camera.profile), psfkit.correct(sharp))
     assert "sharper than the profile" in caplog.text
     assert psnr(psfkit.correct(sharp, camera.profile, trust_profile=True), sharp) < 35

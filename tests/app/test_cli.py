@@ -21,7 +21,9 @@ ROOT = Path(__file__).parents[2]
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     """Run a command in a folder that holds the examples; return its status, stdout and stderr."""
-    shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("*_psfkit*"))
+    shutil.copytree(
+        ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("*_psfkit*")
+    )
     monkeypatch.chdir(tmp_path)
 
     def run(command, *more):
@@ -35,7 +37,11 @@ def run(tmp_path, monkeypatch, capsys):
 def test_the_readmes_commands_work_and_leave_the_original_alone(run):
     original = Path("examples/photo.jpg").read_bytes()
     lines = (ROOT / "README.md").read_text().splitlines()
-    commands = [line.split("#")[0].removeprefix("psfkit") for line in lines if line.startswith("psfkit ") and "examples/" in line]
+    commands = [
+        line.split("#")[0].removeprefix("psfkit")
+        for line in lines
+        if line.startswith("psfkit ") and "examples/" in line
+    ]
     assert len(commands) >= 3
     for command in commands:
         assert run(command)[0] == 0, command
@@ -60,7 +66,9 @@ def test_a_result_is_replaced_only_when_asked_and_an_input_never(run):
 def test_a_bad_file_in_a_folder_fails_alone_in_one_line(run, soft):
     Path("in/deep").mkdir(parents=True)
     Image.fromarray(soft[:80, :80]).save("in/deep/[bold]снимок 1.PNG")
-    Path("in/cut\x1b[2J.jpg").write_bytes(Path("examples/photo.jpg").read_bytes()[:20_000].replace(b"psfkit", b"camera"))
+    Path("in/cut\x1b[2J.jpg").write_bytes(
+        Path("examples/photo.jpg").read_bytes()[:20_000].replace(b"psfkit", b"camera")
+    )
     status, out, err = run("correct in missing.jpg --method fast -o out/")
     assert (status, out) == (1, "")
     assert [path.name for path in Path("out").rglob("*.*")] == ["[bold]снимок 1.PNG"]
@@ -89,7 +97,10 @@ def test_wrong_usage_exits_with_2(run, command):
 def test_kernels_go_out_and_in_again_and_blur_alike(run):
     assert run("profile export examples/lens.psf --grid 6x9 --size 21 -o k.npy")[0] == 0
     assert np.load("k.npy").shape == (6, 9, 3, 21, 21)
-    assert run("profile import k.npy --frame 600X400 --lens", "<i>50\x1b</i>", "-o", "again.psf")[0] == 0
+    assert (
+        run("profile import k.npy --frame 600X400 --lens", "<i>50\x1b</i>", "-o", "again.psf")[0]
+        == 0
+    )
     assert "lens    <i>50\\x1b</i>" in run("profile show again.psf")[1]
     for profile, folder in (("again.psf", "a/"), ("examples/lens.psf", "b/")):
         assert run(f"simulate examples/sharp.webp --profile {profile} -o {folder}")[0] == 0
@@ -104,7 +115,9 @@ def test_show_gives_the_size_of_a_gaussian(run):
     assert corner["mtf50"] == pytest.approx(0.0927, abs=0.001)
 
 
-@pytest.mark.parametrize("write", [lambda p: p.write_bytes(b""), lambda p: np.save(p, np.array([{}])), lambda p: None])
+@pytest.mark.parametrize(
+    "write", [lambda p: p.write_bytes(b""), lambda p: np.save(p, np.array([{}])), lambda p: None]
+)
 def test_a_file_that_is_not_kernels_is_refused_and_never_unpickled(run, write):
     write(Path("k.npy"))
     status, _, err = run("profile import k.npy --frame 6x4 -o k.psf")
@@ -118,8 +131,14 @@ def test_the_choices_are_the_tables():
     assert set(RecipeName) == set(RECIPES)
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["correct", "--help"], ["correct", "a.jpg", "--crop", "x"]])
+@pytest.mark.parametrize(
+    "arguments", [["--help"], ["correct", "--help"], ["correct", "a.jpg", "--crop", "x"]]
+)
 def test_help_and_usage_errors_do_not_import_torch(arguments):
-    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "psfkit", *arguments], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "psfkit", *arguments],
+        capture_output=True,
+        text=True,
+    )
     assert "psfkit.app.cli" in done.stderr
     assert "torch" not in done.stderr

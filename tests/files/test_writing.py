@@ -7,9 +7,9 @@ import pytest
 import pyvips
 import tifffile
 
+from psfkit.atomic import atomic_file
 from psfkit.errors import PsfkitError, UsageError
 from psfkit.files import SRGB, Photo, read, write
-from psfkit.atomic import atomic_file
 
 SUFFIXES = [".jpg", ".png", ".tif", ".webp", ".avif"]
 EXACT = [

@@ -22,13 +22,15 @@ def estimate(codes):
 
 
 def distance(first, second):
-    otfs = [probe_otf(field.kernels_at(POINTS), torch.zeros(1)) for field in (first, second)]
+    otfs = [probe_otf(field.kernels_at(POINTS)) for field in (first, second)]
     return float(otf_variance(otfs[0] - otfs[1]).mean().sqrt())
 
 
 def test_the_estimate_is_about_as_far_from_the_lens_as_it_says(soft, camera):
     field = estimate(soft)
-    assert distance(field, camera.profile.settings[0].field) < min(2 * field.uncertainty_at(POINTS).mean(), 0.17)
+    assert distance(field, camera.profile.settings[0].field) < min(
+        2 * field.uncertainty_at(POINTS).mean(), 0.17
+    )
 
 
 @pytest.mark.parametrize("corner_px", [1.5, -1.5])
@@ -37,8 +39,15 @@ def test_lateral_colour_is_found_with_its_sign(sharp, corner_px):
     offsets = (shifts[:, None] * torch.tensor([[0.6], [0], [-1]])).numpy()[..., None, None]
     y, x = np.mgrid[-6:7, -6:7]
     kernels = np.exp(-((x - offsets[:, :, 0]) ** 2 + (y - offsets[:, :, 1]) ** 2) / 1.5)
-    photo = psfkit.simulate(sharp, psfkit.Profile.from_kernels(kernels.reshape(4, 6, 3, 13, 13), (576, 384)), shot_noise=1e-4)
-    assert np.abs(centroid(estimate(photo).kernels_at(POINTS)).numpy() - offsets[..., 0, 0]).max() < 0.35
+    photo = psfkit.simulate(
+        sharp,
+        psfkit.Profile.from_kernels(kernels.reshape(4, 6, 3, 13, 13), (576, 384)),
+        shot_noise=1e-4,
+    )
+    assert (
+        np.abs(centroid(estimate(photo).kernels_at(POINTS)).numpy() - offsets[..., 0, 0]).max()
+        < 0.35
+    )
 
 
 def test_noise_and_hot_pixels_are_measured_and_hardly_move_the_estimate(scene, camera, soft):

@@ -9,7 +9,9 @@ import psfkit
 
 def test_scores_are_scikit_images(soft, sharp):
     scores = psfkit.evaluate(soft, sharp)
-    ssim = structural_similarity(soft, sharp, channel_axis=2, gaussian_weights=True, use_sample_covariance=False)
+    ssim = structural_similarity(
+        soft, sharp, channel_axis=2, gaussian_weights=True, use_sample_covariance=False
+    )
     assert scores["psnr"] == pytest.approx(peak_signal_noise_ratio(sharp, soft), abs=1e-3)
     assert scores["ssim"] == pytest.approx(ssim, abs=1e-4)
 

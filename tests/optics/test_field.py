@@ -15,7 +15,10 @@ AXIS = torch.arange(25.0) - 12
 
 def gaussian(x=0.0, y=0.0, length=1.0, width=1.0, angle=0.0):
     dx, dy = AXIS - x, AXIS[:, None] - y
-    along, across = dx * math.cos(angle) + dy * math.sin(angle), dy * math.cos(angle) - dx * math.sin(angle)
+    along, across = (
+        dx * math.cos(angle) + dy * math.sin(angle),
+        dy * math.cos(angle) - dx * math.sin(angle),
+    )
     return normalised((-((along / length) ** 2 + (across / width) ** 2) / 2).exp())
 
 
@@ -39,7 +42,9 @@ def random_field(seed, frame):
 
 
 def test_nodes_give_back_their_kernels_and_are_stored_centred():
-    kernels = torch.stack([gaussian(0.5, -1.3, 0.5, 0.5), gaussian(3, 0, 2, 1, 0.4)]).view(1, 2, 1, 25, 25)
+    kernels = torch.stack([gaussian(0.5, -1.3, 0.5, 0.5), gaussian(3, 0, 2, 1, 0.4)]).view(
+        1, 2, 1, 25, 25
+    )
     field = PSFField.from_kernels(kernels, (200, 100))
     assert field.offsets_px[0, 1, 0].tolist() == pytest.approx([3, 0], abs=1e-3)
     assert centroid(field.kernels[0, 1]).abs().max() < 1e-3
@@ -62,7 +67,11 @@ def test_a_psf_that_points_along_the_radius_turns():
 
 
 def test_a_psf_that_turns_in_any_other_way_does_not_become_a_cross():
-    field = field_of(lambda x, y: gaussian(length=3.5, width=0.8, angle=math.radians(30 if x < 150 else -30)), 1, 2)
+    field = field_of(
+        lambda x, y: gaussian(length=3.5, width=0.8, angle=math.radians(30 if x < 150 else -30)),
+        1,
+        2,
+    )
     column = at(field, 150.0, 100.0)[:, 17]
     assert column.argmax() == 12
 
@@ -73,7 +82,9 @@ def test_a_psf_that_is_the_same_everywhere_stays_so():
 
 
 def test_a_growing_psf_grows():
-    field = field_of(lambda x, y: gaussian(length=1 if x < 150 else 3, width=1 if x < 150 else 3), 1, 2)
+    field = field_of(
+        lambda x, y: gaussian(length=1 if x < 150 else 3, width=1 if x < 150 else 3), 1, 2
+    )
     kernel = at(field, 150.0, 100.0)
     sigma = float(radius_rms(kernel)) / math.sqrt(2)
     assert 1.6 < sigma < 2
@@ -85,7 +96,14 @@ def test_interpolation_makes_no_negative_light():
 
 
 def test_half_a_pixel_of_offset_does_not_blur():
-    field = PSFField((9, 9), (4.5, 4.5), *torch.ones(2, 1), torch.ones(1, 1, 1, 1, 1), torch.full((1, 1, 1, 2), 0.5), torch.zeros(1, 1))
+    field = PSFField(
+        (9, 9),
+        (4.5, 4.5),
+        *torch.ones(2, 1),
+        torch.ones(1, 1, 1, 1, 1),
+        torch.full((1, 1, 1, 2), 0.5),
+        torch.zeros(1, 1),
+    )
     assert mtf(at(field, 1.0, 1.0), torch.linspace(0, 0.25, 20)).min() > 0.95  # two taps give 0.71
 
 
@@ -101,7 +119,9 @@ def test_a_turned_field_is_the_field_of_the_turned_frame(quarters):
     kernel = field.kernels_at(torch.tensor([[x, y]])).rot90(-quarters, (2, 3))
     for _ in range(quarters):
         x, y, width, height = height - y, x, height, width
-    assert torch.allclose(field.turned(quarters).kernels_at(torch.tensor([[x, y]])), kernel, atol=1e-4)
+    assert torch.allclose(
+        field.turned(quarters).kernels_at(torch.tensor([[x, y]])), kernel, atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 50), (37, 61), (130, 90)])
@@ -128,4 +148,6 @@ def test_the_adjoint_is_the_transpose(seed):
     height, width = 5 + 23 * seed, 70 - 9 * seed
     field = random_field(seed, (width, height))
     x, y = torch.randn(2, 2, 3, height, width)
-    assert float((blur(x, field) * y).sum()) == pytest.approx(float((x * blur_adjoint(y, field)).sum()), abs=2e-3)
+    assert float((blur(x, field) * y).sum()) == pytest.approx(
+        float((x * blur_adjoint(y, field)).sum()), abs=2e-3
+    )

@@ -39,7 +39,9 @@ def test_terms_are_orthonormal():
 def test_a_perfect_pupil_gives_airys_pattern():
     position = torch.linspace(-4, 4, 80)
     argument = math.pi * torch.hypot(position, position[:, None]).numpy()
-    assert intensity(torch.zeros(1), position).numpy() == pytest.approx((2 * j1(argument) / argument) ** 2, abs=3e-4)
+    assert intensity(torch.zeros(1), position).numpy() == pytest.approx(
+        (2 * j1(argument) / argument) ** 2, abs=3e-4
+    )
 
 
 def test_strehl_ratio_of_a_small_error_is_marechals():
@@ -68,8 +70,13 @@ def test_an_aberrated_psf_is_prysms():
     terms = {4: 0.15, 5: -0.1, 7: 0.12, 8: 0.2, 11: 0.05}
     x, y = coordinates.make_xy_grid(256, diameter=10)
     radius, angle = coordinates.cart_to_polar(x, y)
-    path_nm = 500 * sum(c * polynomials.zernike_nm(*polynomials.noll_to_nm(j), radius / 5, angle) for j, c in terms.items())
-    pupil = propagation.Wavefront.from_amp_and_phase(geometry.circle(5, radius), path_nm, 0.5, 10 / 256)
+    path_nm = 500 * sum(
+        c * polynomials.zernike_nm(*polynomials.noll_to_nm(j), radius / 5, angle)
+        for j, c in terms.items()
+    )
+    pupil = propagation.Wavefront.from_amp_and_phase(
+        geometry.circle(5, radius), path_nm, 0.5, 10 / 256
+    )
     expected = pupil.focus_fixed_sampling(efl=40, dx=0.8, samples=41).intensity.data
     kernel = psf_from_wavefront(waves(terms), **GREEN_F4, pitch_um=0.8, size=41).numpy()
     assert np.abs(kernel - expected / expected.sum()).max() < 0.01 * kernel.max()
@@ -87,7 +94,9 @@ def test_rays_and_waves_agree_on_a_large_aberration():
 def test_each_colour_sums_the_wavelengths_that_it_sees():
     paths_um = torch.tensor([[0, 0.25], [0, 0.0], [0, -0.25]])
     sensitivity = torch.tensor([[1.0, 0, 0], [1, 0, 3]])
-    kernels = polychromatic_psf(paths_um, (650, 550, 450), sensitivity, f_number=4, pitch_um=1, size=65)
+    kernels = polychromatic_psf(
+        paths_um, (650, 550, 450), sensitivity, f_number=4, pitch_um=1, size=65
+    )
     # A tilt of 0.25 um moves any wavelength by 4 um.
     assert centroid(kernels)[:, 0].tolist() == pytest.approx([4, -2], abs=0.1)
 
@@ -96,6 +105,10 @@ def test_mtf50_of_a_gaussian_and_the_mtf_of_a_pixel():
     kernel = bin_rays(torch.zeros(1, 2, 1), torch.ones(1), 25, 1.5)[0]
     frequency = torch.linspace(0, 0.5, 200)
     gaussian = (-2 * (math.pi * 1.5 * frequency) ** 2).exp()
-    assert torch.allclose(mtf(kernel, frequency, 30), gaussian * pixel_mtf(frequency, 30), atol=5e-3)
-    assert float(mtf50(frequency, gaussian)) == pytest.approx(math.sqrt(math.log(2) / 2) / math.pi / 1.5, rel=1e-3)
+    assert torch.allclose(
+        mtf(kernel, frequency, 30), gaussian * pixel_mtf(frequency, 30), atol=5e-3
+    )
+    assert float(mtf50(frequency, gaussian)) == pytest.approx(
+        math.sqrt(math.log(2) / 2) / math.pi / 1.5, rel=1e-3
+    )
     assert mtf50(frequency, pixel_mtf(frequency)).isnan()

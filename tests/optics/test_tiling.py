@@ -5,7 +5,9 @@ from psfkit.optics.frame import Frame
 from psfkit.optics.tiling import SEAM_PX, Tiling, in_parallel, periodic
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (1, 100), (100, 1), (32, 32), (33, 65), (95, 31), (70, 200)])
+@pytest.mark.parametrize(
+    "shape", [(1, 1), (1, 100), (100, 1), (32, 32), (33, 65), (95, 31), (70, 200)]
+)
 def test_tiles_add_up_to_the_frame(shape):
     light = torch.rand(3, *shape, generator=torch.Generator().manual_seed(0))
     tiling = Tiling(*shape, step=32, blend=12, context=5)

@@ -11,7 +11,9 @@ def test_the_result_minimises_the_stated_cost(seed):
     torch.manual_seed(seed)
     light, kernels = torch.rand(1, 3, 16, 20), normalised(torch.rand(1, 3, 5, 5))
     luminance, colour = 0.01, 0.2
-    (result,) = wiener(light, otf(kernels, (16, 20)), torch.tensor([[[luminance, colour]]]), torch.zeros(1))
+    (result,) = wiener(
+        light, otf(kernels, (16, 20)), torch.tensor([[[luminance, colour]]]), torch.zeros(1)
+    )
 
     def roughness(values):
         return sum((values - values.roll(1, axis)).square().sum() for axis in (2, 3))

@@ -17,7 +17,9 @@ def test_no_family_is_in_two_splits_and_each_split_has_every_kind():
         kinds[lens.split].add(lens.kind)
     assert all(len(one) == 1 for one in splits.values())
     assert family_of("lenslibrary_6744570a") == family_of("lenslibrary_6744570c")
-    assert kinds == {split: {"camera", "phone", "simple"} for split in ("train", "validation", "test")}
+    assert kinds == {
+        split: {"camera", "phone", "simple"} for split in ("train", "validation", "test")
+    }
 
 
 def test_every_lens_mounts_at_the_size_asked_for():

@@ -26,10 +26,18 @@ def full_profile():
     """A profile that uses every part of the format."""
     plain = Profile.from_kernels(kernels((1, 2, 1, 3, 3)), (300, 200), focal_mm=24, f_number=2.8)
     wide = plain.settings[0]
-    field = replace(wide.field, oversampling=2.0, centre_px=(140.5, 99.0), uncertainty=torch.tensor([[0.25, 0.5]]))
+    field = replace(
+        wide.field,
+        oversampling=2.0,
+        centre_px=(140.5, 99.0),
+        uncertainty=torch.tensor([[0.25, 0.5]]),
+    )
     wavefronts = Wavefronts(torch.arange(8.0).view(1, 2, 1, 4), (550.0,))
     return Profile(
-        settings=(wide, replace(wide, field=field, focal_mm=70.0, distance_m=1.5, wavefronts=wavefronts)),
+        settings=(
+            wide,
+            replace(wide, field=field, focal_mm=70.0, distance_m=1.5, wavefronts=wavefronts),
+        ),
         camera="Kamera ÅÖ",
         lens="<b>24-70</b>",
         colour="camera",
@@ -46,7 +54,9 @@ def assert_same(loaded, expected):
     assert loaded.settings[1].wavefronts.waves.equal(expected.settings[1].wavefronts.waves)
     for first, second in zip(loaded.settings, expected.settings, strict=True):
         for name in ("node_x", "node_y", "kernels", "offsets_px", "uncertainty"):
-            assert torch.allclose(getattr(first.field, name), getattr(second.field, name), atol=1e-6)
+            assert torch.allclose(
+                getattr(first.field, name), getattr(second.field, name), atol=1e-6
+            )
 
 
 def test_everything_survives_the_file(tmp_path):
@@ -63,7 +73,9 @@ def test_a_stored_file_of_format_1_opens_whole():
 @pytest.mark.parametrize("channels", [1, 3])
 def test_export_returns_what_was_imported(channels):
     given = kernels((2, 3, channels, 7, 7))
-    assert Profile.from_kernels(5 * given, (300, 200)).kernels((2, 3), 7) == pytest.approx(given, abs=1e-5)
+    assert Profile.from_kernels(5 * given, (300, 200)).kernels((2, 3), 7) == pytest.approx(
+        given, abs=1e-5
+    )
 
 
 @pytest.mark.parametrize("size", [1, 2, 8, 600])
@@ -116,7 +128,9 @@ def test_a_damaged_profile_names_the_cause(tmp_path, damage, cause):
         Profile.load(tmp_path / "a.psf")
 
 
-@pytest.mark.parametrize(("size", "cause"), [(0, "damaged"), (900, "cut short"), (300 << 20, "limit is 256 MB")])
+@pytest.mark.parametrize(
+    ("size", "cause"), [(0, "damaged"), (900, "cut short"), (300 << 20, "limit is 256 MB")]
+)
 def test_a_file_cut_short_or_too_large_is_refused(tmp_path, size, cause):
     with (tmp_path / "a.psf").open("wb") as file:
         file.write(FORMAT_1.read_bytes())
@@ -138,7 +152,11 @@ def test_another_shape_needs_a_crop_and_gets_that_part_of_the_field():
     with pytest.raises(PsfkitError, match="does not lie within"):
         placed(field, (100, 100), (250, 0, 100, 100), None)
     part = placed(field, (100, 100), (200, 100, 100, 100), None)
-    assert torch.allclose(part.kernels_at(torch.tensor([[50.0, 50]])), field.kernels_at(torch.tensor([[250.0, 150]])), atol=1e-5)
+    assert torch.allclose(
+        part.kernels_at(torch.tensor([[50.0, 50]])),
+        field.kernels_at(torch.tensor([[250.0, 150]])),
+        atol=1e-5,
+    )
 
 
 def test_a_resized_copy_is_rescaled_despite_rounding():

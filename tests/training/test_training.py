@@ -60,7 +60,9 @@ def test_a_cameras_file_is_its_ideal_picture_under_the_kernel_that_it_is_said_to
     torch.manual_seed(seed)
     camera = random_camera(load_library("train"), 0.7)
     kernels = camera.kernels(torch.rand(2, 2) * 0.7)
-    scene = camera.see(0.2 + 0.02 * torch.rand(2, 3, 48, 48))  # faint, so that tone curves are straight
+    scene = camera.see(
+        0.2 + 0.02 * torch.rand(2, 3, 48, 48)
+    )  # faint, so that tone curves are straight
     shot = camera.shoot(convolve_periodic(scene, kernels.lens))
     expected = convolve_periodic(srgb_decode(camera.ideal(scene, kernels)), kernels.shown)
     assert (shot.clean - expected).std() < 0.05 * shot.clean.std((2, 3)).mean() + 1e-4
@@ -84,10 +86,32 @@ def test_a_refiner_trained_here_corrects_a_photo(photos, tmp_path, soft, sharp, 
 def test_two_processes_train_one_estimator(photos, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    world = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "WORLD_SIZE": "2", "OMP_NUM_THREADS": "1"}
-    command = [sys.executable, "-m", "psfkit", "train", "estimator", "--data", photos, "-o", tmp_path, "--steps", "2", "--device", "cpu"]
+    world = {
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": str(port),
+        "WORLD_SIZE": "2",
+        "OMP_NUM_THREADS": "1",
+    }
+    command = [
+        sys.executable,
+        "-m",
+        "psfkit",
+        "train",
+        "estimator",
+        "--data",
+        photos,
+        "-o",
+        tmp_path,
+        "--steps",
+        "2",
+        "--device",
+        "cpu",
+    ]
     ranks = [{"RANK": rank, "LOCAL_RANK": rank} for rank in "01"]
-    runs = [subprocess.Popen(command, env=os.environ | world | rank, stderr=subprocess.PIPE, text=True) for rank in ranks]
+    runs = [
+        subprocess.Popen(command, env=os.environ | world | rank, stderr=subprocess.PIPE, text=True)
+        for rank in ranks
+    ]
     messages = [run.communicate(timeout=200)[1] for run in runs]
     assert [run.returncode for run in runs] == [0, 0], messages
     assert ["step 2" in text for text in messages] == [True, False]

@@ -30,7 +30,9 @@ def with_light(image: Image, photo: Photo, bands: Iterable[tuple[int, Tensor]]) 
     """Return a copy of `image`, whose Photo is `photo`, with bands of light from a top row down."""
     result = replace(photo, pixels=photo.pixels.copy())
     for top, light in bands:
-        result.colour[top : top + light.shape[1]] = photo.tone.encode(light.cpu().numpy(), photo.pixels.dtype)
+        result.colour[top : top + light.shape[1]] = photo.tone.encode(
+            light.cpu().numpy(), photo.pixels.dtype
+        )
     return result if isinstance(image, Photo) else result.pixels
 
 
@@ -46,6 +48,7 @@ def field_on(
     if not isinstance(profile, Profile):
         profile = Profile.load(profile)
     setting = profile.setting_for(
-        photo.focal_mm if focal_mm is None else focal_mm, photo.f_number if f_number is None else f_number
+        photo.focal_mm if focal_mm is None else focal_mm,
+        photo.f_number if f_number is None else f_number,
     )
     return placed(setting.field, (photo.pixels.shape[1], photo.pixels.shape[0]), crop, turn)

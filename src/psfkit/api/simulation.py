@@ -38,7 +38,10 @@ def simulate(
         raise UsageError("a noise variance must be 0 or more")
     where, photo = choose_device(device), Photo.of(image, linear)
     field = field_on(photo, profile, focal_mm, f_number, crop, turn).to(where)
-    sensor, generator = Sensor(shot_noise, read_noise), torch.Generator(where).manual_seed(seed % 2**64)
+    sensor, generator = (
+        Sensor(shot_noise, read_noise),
+        torch.Generator(where).manual_seed(seed % 2**64),
+    )
     with thread_limit(threads), torch.inference_mode():
         light = blur(frame_of(photo, where).read(slice(None), slice(None)), field)
         bands = light.split(BAND_PX, 1)

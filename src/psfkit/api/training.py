@@ -27,7 +27,9 @@ def train(
     A checkpoint in `output` is resumed. `report` gets the validation scores at each checkpoint.
     """
     if not (find_spec("accelerate") and find_spec("PIL")):
-        raise PsfkitError("training needs the `train` extra: pip install '.[train]' in psfkit's folder")
+        raise PsfkitError(
+            "training needs the `train` extra: pip install '.[train]' in psfkit's folder"
+        )
     from accelerate import Accelerator
 
     from psfkit.training import loop

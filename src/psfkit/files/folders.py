@@ -30,7 +30,8 @@ def find_photos(folder: str | Path, *, results: bool = False) -> list[Path]:
     """Return the photos in a folder and below it, each once, in order of name.
 
     Hidden files, sidecars, a RAW or HEIC with a JPEG twin and, unless `results`, psfkit's own
-    results are passed over. A photo that `read` will refuse is listed, so that it is not lost without a word.
+    results are passed over. A photo that `read` will refuse is listed, so that it is not
+    lost without a word.
     """
     photos, problems = walk(Path(folder), results)
     if problems:

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from psfkit.atomic import EXISTS
 from psfkit.errors import PsfkitError, UsageError
 from psfkit.files import formats
-from psfkit.atomic import EXISTS
 from psfkit.files.folders import identity, walk
 from psfkit.files.identify import HEIC_SUFFIXES, RAW_SUFFIXES, identify
 from psfkit.files.problems import naming

@@ -17,7 +17,9 @@ def pair_up(result: Path, reference: Path) -> dict[Path, list[Path]]:
     """
 
     def names(root: Path) -> dict[Path, Path]:
-        paths, base = (find_photos(root, results=True), root) if root.is_dir() else ([root], root.parent)
+        paths, base = (
+            (find_photos(root, results=True), root) if root.is_dir() else ([root], root.parent)
+        )
         return {path: path.parent.relative_to(base) / _TAGS.sub("", path.stem) for path in paths}
 
     results = names(result)

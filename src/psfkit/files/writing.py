@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from psfkit.atomic import atomic_file
 from psfkit.errors import PsfkitError
 from psfkit.files import exif, formats, icc, xmp
-from psfkit.atomic import atomic_file
 from psfkit.files.formats import Format
 from psfkit.files.photo import Photo, check_pixels
 from psfkit.files.problems import naming

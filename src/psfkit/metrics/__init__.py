@@ -10,7 +10,9 @@ BAND_PX = 128  # rows scored at a time, so that memory does not grow with the pi
 
 
 def _bands(result: Tensor, reference: Tensor, overlap: int) -> list[tuple[Tensor, Tensor]]:
-    rows = (slice(top, top + BAND_PX + overlap) for top in range(0, result.shape[-2] - overlap, BAND_PX))
+    rows = (
+        slice(top, top + BAND_PX + overlap) for top in range(0, result.shape[-2] - overlap, BAND_PX)
+    )
     return [(result[..., band, :], reference[..., band, :]) for band in rows]
 
 

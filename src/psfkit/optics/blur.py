@@ -15,7 +15,7 @@ from psfkit.optics.field import Field, grid_points
 from psfkit.optics.otf import convolve_periodic
 from psfkit.optics.tiling import fast_length, mirrored
 
-CELLS_ON_DIAGONAL = 48
+CELLS_ON_DIAGONAL = 60
 LEAST_STEP_PX = 16
 
 
@@ -23,26 +23,30 @@ def blur(light: Tensor, field: Field) -> Tensor:
     """Return frames (..., C, H, W) as the lens of `field` images them. Gradients pass through."""
     height, width = light.shape[-2:]
     reach = field.kernels_at(light.new_zeros(1, 2)).shape[-1] // 2
-    step = max(round(math.hypot(height, width) / CELLS_ON_DIAGONAL), LEAST_STEP_PX, reach)
+    least_step = max(round(math.hypot(height, width) / CELLS_ON_DIAGONAL), LEAST_STEP_PX, reach)
+    size = fast_length(2 * (least_step + reach))
+    step = size // 2 - reach
     rows, columns = (math.ceil((length + 2 * reach) / step) + 1 for length in (height, width))
-    size = fast_length(2 * (step + reach))
     tent = 1 - (torch.arange(2 * step, device=light.device) + 0.5 - step).abs() / step
+    window = tent * tent[:, None]
     first = -reach - step  # where the first tile's window starts
-    across = mirrored(first, first + (columns + 1) * step, width)
+    across = mirrored(first, first + (columns + 1) * step, width).to(light.device)
     node_x = (torch.arange(columns) * step - reach).clamp(0, width).float()
     image = torch.zeros_like(light)
     for row in range(rows):
         top = first + row * step
-        strip = light[..., mirrored(top, top + 2 * step, height), :][..., across]
-        parts = strip.unfold(-1, 2 * step, step).movedim(-2, -4) * (tent * tent[:, None])
-        node_y = torch.tensor([min(max(top + step, 0.0), height)]).float()
+        strip = light.index_select(
+            -2, mirrored(top, top + 2 * step, height).to(light.device)
+        ).index_select(-1, across)
+        node_y = torch.tensor([min(max(top + step, 0), height)]).float()
         kernels = field.kernels_at(grid_points(node_x, node_y)).to(light.device)
         if light.shape[-3] == 1:
             kernels = kernels.mean(1, keepdim=True)
-        parts = convolve_periodic(F.pad(parts, [reach, size - 2 * step - reach] * 2), kernels)
-        strip = parts.new_zeros(*light.shape[:-2], size, (columns - 1) * step + size)
-        for column, part in enumerate(parts.unbind(-4)):
-            strip[..., column * step : column * step + size] += part
+        parts = strip.unfold(-1, 2 * step, step).unbind(-2)
+        strip = light.new_zeros(*light.shape[:-2], size, (columns - 1) * step + size)
+        for column, (part, kernel) in enumerate(zip(parts, kernels, strict=True)):
+            spread = convolve_periodic(F.pad(part * window, [reach] * 4), kernel)
+            strip[..., column * step : column * step + size] += spread
         top, left = top - reach, reach - first
         start, stop = max(top, 0), min(top + size, height)
         image[..., start:stop, :] += strip[..., start - top : stop - top, left : left + width]

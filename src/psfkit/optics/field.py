@@ -45,7 +45,9 @@ def _bracket(nodes: Tensor, position: Tensor) -> tuple[Tensor, Tensor]:
     """Return the two nodes (n, 2) round each position, and how far it is from first to second."""
     upper = torch.searchsorted(nodes, position.contiguous()).clamp(min=1).clamp(max=len(nodes) - 1)
     lower = (upper - 1).clamp(min=0)
-    share = (position - nodes[lower]) / (nodes[upper] - nodes[lower]).clamp(min=1e-6) * (upper > lower)
+    share = (
+        (position - nodes[lower]) / (nodes[upper] - nodes[lower]).clamp(min=1e-6) * (upper > lower)
+    )
     return torch.stack([lower, upper], 1), share.clamp(-FARTHEST_CELLS, 1 + FARTHEST_CELLS)
 
 
@@ -76,10 +78,15 @@ class PSFField:
 
     @classmethod
     def from_kernels(cls, kernels: Tensor, frame_px: tuple[int, int]) -> Self:
-        """Return the field of exact kernels (rows, columns, C, k, k) at the centres of equal cells."""
+        """Return the field of kernels (rows, columns, C, k, k) at the centres of equal cells."""
         offsets = kernel.centroid(kernels)
-        size = max(kernel.odd(kernels.shape[-1] + 2 * float(offsets.abs().max())), _least_size(offsets))
-        centred = [kernel.resampled(kernel.normalised(k), 1, -o, size) for k, o in zip(kernels, offsets, strict=True)]
+        size = max(
+            kernel.odd(kernels.shape[-1] + 2 * float(offsets.abs().max())), _least_size(offsets)
+        )
+        centred = [
+            kernel.resampled(kernel.normalised(k), 1, -o, size)
+            for k, o in zip(kernels, offsets, strict=True)
+        ]
         (rows, columns), (width, height) = kernels.shape[:2], frame_px
         return cls(
             frame_px=frame_px,
@@ -94,7 +101,9 @@ class PSFField:
     @cached_property
     def size_px(self) -> int:
         """The side of the kernels that `kernels_at` returns."""
-        return max(kernel.odd(self.kernels.shape[-1] / self.oversampling), _least_size(self.offsets_px))
+        return max(
+            kernel.odd(self.kernels.shape[-1] / self.oversampling), _least_size(self.offsets_px)
+        )
 
     def kernels_at(self, points: Tensor) -> Tensor:
         """Return kernels (n, C, size_px, size_px) at pixel pitch, offsets included."""
@@ -107,7 +116,9 @@ class PSFField:
 
     def to(self, device: torch.device) -> Self:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return type(self)(**{k: v.to(device) if isinstance(v, Tensor) else v for k, v in values.items()})
+        return type(self)(
+            **{k: v.to(device) if isinstance(v, Tensor) else v for k, v in values.items()}
+        )
 
     def cropped(self, left: float, top: float, width: int, height: int) -> Self:
         """Return the field of a part of the frame."""
@@ -149,7 +160,7 @@ class PSFField:
         """Return whether the field is the same upside down."""
         points = grid_points(cell_centres(5, self.frame_px[0]), cell_centres(5, self.frame_px[1]))
         difference = self.kernels_at(points) - self.turned(2).kernels_at(points)
-        variance = otf_variance(probe_otf(difference, difference.new_zeros(1)))
+        variance = otf_variance(probe_otf(difference))
         return bool(variance.max() < SYMMETRY_TOLERANCE**2)
 
     def _neighbours(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -163,7 +174,9 @@ class PSFField:
     def _at_pitch(self) -> Tensor:
         """The nodes' kernels at pixel pitch with their offsets, (rows, columns, C, k, k)."""
         rows = zip(self.kernels, self.offsets_px, strict=True)
-        return torch.stack([kernel.resampled(k, self.oversampling, o, self.size_px) for k, o in rows])
+        return torch.stack(
+            [kernel.resampled(k, self.oversampling, o, self.size_px) for k, o in rows]
+        )
 
     @cached_property
     def _has_negative_lobes(self) -> bool:
@@ -192,7 +205,9 @@ class PSFField:
             along = radii.movedim(axis, 0)
             turn = (1j * self._turn(along[first], along[second])).exp()
             for moment, order in ((stretch.movedim(axis, 0), 2), (0.3 * skew.movedim(axis, 0), 1)):
-                advantage += float(((turn**order - 1) * moment[first] * moment[second].conj()).real.sum())
+                advantage += float(
+                    ((turn**order - 1) * moment[first] * moment[second].conj()).real.sum()
+                )
         return advantage > 0
 
     def _interpolate(self, points: Tensor) -> Tensor:

@@ -9,7 +9,6 @@ from torch import Tensor
 from psfkit.optics.otf import centred_axis, half_spectrum, kernels_from_otf, phasors
 
 
-
 def odd(size: float) -> int:
     """Return the least odd number that is at least `size`."""
     return math.ceil(size - 1e-6) // 2 * 2 + 1
@@ -35,7 +34,11 @@ def centroid(kernels: Tensor) -> Tensor:
 def _from_centre(kernels: Tensor, centres: Tensor) -> Tensor:
     """Return x + iy of each sample, from centres (..., 2)."""
     position = centred_axis(kernels.shape[-1], kernels.device)
-    return position + 1j * position[:, None] - torch.view_as_complex(centres.contiguous())[..., None, None]
+    return (
+        position
+        + 1j * position[:, None]
+        - torch.view_as_complex(centres.contiguous())[..., None, None]
+    )
 
 
 def radius_rms(kernels: Tensor) -> Tensor:
@@ -56,7 +59,10 @@ def resampled(kernels: Tensor, oversampling: float, offsets_px: Tensor, size: in
         return phasors(frequency, position) * (frequency.abs() <= oversampling / 2)[:, None]
 
     spectrum = transform(fy[:, 0]) @ (kernels.to(torch.complex64) @ transform(fx).T)
-    move = phasors(offsets_px[..., 1], fy[:, 0])[..., None] * phasors(offsets_px[..., 0], fx)[..., None, :]
+    move = (
+        phasors(offsets_px[..., 1], fy[:, 0])[..., None]
+        * phasors(offsets_px[..., 0], fx)[..., None, :]
+    )
     return kernels_from_otf(spectrum * move, size)
 
 
@@ -86,7 +92,9 @@ def ellipse_matrix(size: Tensor, stretch: Tensor) -> Tensor:
 
 def turn_matrix(angle: Tensor) -> Tensor:
     """Return the matrices (..., 2, 2) that turn x towards y by `angle` radians."""
-    return torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], -1).unflatten(-1, (2, 2))
+    return torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], -1).unflatten(
+        -1, (2, 2)
+    )
 
 
 def warped(kernels: Tensor, matrices: Tensor, shifts: Tensor) -> Tensor:

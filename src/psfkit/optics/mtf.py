@@ -1,11 +1,12 @@
 """Modulation transfer, and how far two transfer functions lie apart."""
 
 import math
+from functools import lru_cache
 
 import torch
 from torch import Tensor
 
-from psfkit.optics.otf import otf_at
+from psfkit.optics.otf import centred_axis, otf_at, phasors
 
 NYQUIST = 0.5  # cycles per pixel
 # Where OTFs are compared: denser at the low frequencies, which carry most of a picture.
@@ -13,7 +14,9 @@ PROBE_RINGS = (0.03, 0.06, 0.1, 0.14, 0.19, 0.25, 0.32, 0.42)
 PROBE_DIRECTIONS = 8
 
 
-def mtf(kernels: Tensor, frequency: Tensor, angle_deg: float = 0.0, oversampling: int = 1) -> Tensor:
+def mtf(
+    kernels: Tensor, frequency: Tensor, angle_deg: float = 0.0, oversampling: int = 1
+) -> Tensor:
     """Return the MTF (..., n) of kernels (..., k, k) for waves that run at `angle_deg` from x."""
     angle = math.radians(angle_deg)
     fx, fy = frequency * math.cos(angle), frequency * math.sin(angle)
@@ -38,13 +41,28 @@ def mtf50(frequency: Tensor, curves: Tensor) -> Tensor:
 def probe_frequencies(angle: Tensor) -> tuple[Tensor, Tensor]:
     """Return fx and fy (..., rings * directions) of the probes, turned by `angle` (...) radians."""
     steps = torch.arange(PROBE_DIRECTIONS, device=angle.device) * math.pi / PROBE_DIRECTIONS
-    direction, rings = (angle[..., None] + steps)[..., None, :], angle.new_tensor(PROBE_RINGS)[:, None]
+    direction, rings = (
+        (angle[..., None] + steps)[..., None, :],
+        angle.new_tensor(PROBE_RINGS)[:, None],
+    )
     return (rings * direction.cos()).flatten(-2), (rings * direction.sin()).flatten(-2)
 
 
-def probe_otf(kernels: Tensor, angle: Tensor) -> Tensor:
-    """Return the OTF (..., C, probes) of kernels (..., C, k, k) at the probes."""
-    return otf_at(kernels, *probe_frequencies(angle[..., None]))
+@lru_cache(maxsize=8)
+@torch.inference_mode(False)
+def _probe_waves(size: int, device: torch.device) -> Tensor:
+    fx, fy = probe_frequencies(torch.zeros((), device=device))
+    position = centred_axis(size, device)
+    waves = phasors(fy, position)[:, :, None] * phasors(fx, position)[:, None]
+    return torch.view_as_real(waves.flatten(1).T).flatten(1)
+
+
+def probe_otf(kernels: Tensor, angle: Tensor | None = None) -> Tensor:
+    """Return the OTF (..., C, probes) of kernels (..., C, k, k), the probes turned by `angle`."""
+    if angle is not None:
+        return otf_at(kernels, *probe_frequencies(angle[..., None]))
+    parts = kernels.flatten(-2) @ _probe_waves(kernels.shape[-1], kernels.device)
+    return torch.view_as_complex(parts.unflatten(-1, (-1, 2)))
 
 
 def otf_variance(difference: Tensor) -> Tensor:

@@ -29,7 +29,9 @@ def intensity(waves: Tensor, position: Tensor) -> Tensor:
     aperture = ((1 - torch.hypot(x_grid, y_grid)) * samples / 2 + 0.5).clamp(0, 1)
     phase = 2 * math.pi * torch.tensordot(waves, zernike.basis(waves.shape[-1], x_grid, y_grid), 1)
     transform = phasors(position / 2, x)
-    amplitude = transform @ torch.polar(aperture.expand_as(phase), phase) @ transform.T / aperture.sum()
+    amplitude = (
+        transform @ torch.polar(aperture.expand_as(phase), phase) @ transform.T / aperture.sum()
+    )
     return amplitude.real.square() + amplitude.imag.square()
 
 
@@ -62,7 +64,9 @@ def polychromatic_psf(
     `sensitivity` (C, L) is how much each colour sees of each wavelength.
     """
     spots = [
-        psf_from_wavefront(path * (1e3 / nm), wavelength_nm=nm, f_number=f_number, pitch_um=pitch_um, size=size)
+        psf_from_wavefront(
+            path * (1e3 / nm), wavelength_nm=nm, f_number=f_number, pitch_um=pitch_um, size=size
+        )
         for path, nm in zip(wavefronts_um.unbind(-2), wavelengths_nm, strict=True)
     ]
     return normalised(torch.einsum("cl,...lyx->...cyx", sensitivity, torch.stack(spots, -3)))

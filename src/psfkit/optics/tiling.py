@@ -66,7 +66,9 @@ class Tiling:
         """Return x and y (columns, 2) of the middle of what each cell of a row has of the frame."""
         left, top = torch.arange(self.columns) * self.step, row * self.step
         x = (left + (left + self.step).clamp(max=self.width)) / 2
-        return torch.stack([x, torch.full_like(x, (top + min(top + self.step, self.height)) / 2)], 1)
+        return torch.stack(
+            [x, torch.full_like(x, (top + min(top + self.step, self.height)) / 2)], 1
+        )
 
     def cut(self, frame: Frame, row: int) -> Tensor:
         """Return the tiles (columns, C, size, size) of a row."""
@@ -82,7 +84,7 @@ class Tiling:
         return tiles.permute(2, 0, 1, 3)
 
     def join(self, tiles: Iterator[Tensor]) -> Tensor:
-        """Blend a row's results, (C, step + blend, step + blend) each, into a strip as wide as the frame."""
+        """Blend a row's results, squares of step + blend, into a strip as wide as the frame."""
         first = next(tiles)
         strip = first.new_empty(*first.shape[:2], self.columns * self.step + self.blend)
         strip[..., : first.shape[2]] = first

@@ -38,7 +38,7 @@ def wiener(light: Tensor, otf: Tensor, weights: Tensor, uncertainty: Tensor) -> 
     shape = light.shape[-2], light.shape[-1]
     gradient, spread = _penalties(shape, light.device)
     doubt = uncertainty.square().view(-1, 1, 1, 1) * spread
-    matched = torch.fft.rfft2(light).mul_(otf.conj())
+    matched = torch.fft.rfft2(light, norm="forward").mul_(otf.conj())
     power = torch.addcmul(doubt, otf.real, otf.real).addcmul_(otf.imag, otf.imag).div_(1 + doubt)
     for luminance, colour in weights.transpose(1, 2)[..., None, None, None]:
         # The normal matrix is a diagonal less a constant, which Sherman and Morrison invert.
@@ -46,4 +46,5 @@ def wiener(light: Tensor, otf: Tensor, weights: Tensor, uncertainty: Tensor) -> 
         coupling = (colour - luminance) / light.shape[1] * gradient
         gain = coupling / (1 - coupling * inverse.sum(1, keepdim=True))
         alone = matched * inverse
-        yield torch.fft.irfft2(alone.addcmul_(alone.sum(1, keepdim=True).mul_(gain), inverse), shape)
+        alone.addcmul_(alone.sum(1, keepdim=True).mul_(gain), inverse)
+        yield torch.fft.irfft2(alone, shape, norm="forward")

@@ -21,8 +21,15 @@ def checked_kernels(array: np.ndarray) -> Tensor:
     if array.dtype.kind not in "fiub":
         raise PsfkitError(f"kernels must be real numbers, not {array.dtype}")
     nodes = array[None, None, None] if array.ndim == 2 else array
-    if nodes.ndim != 5 or nodes.shape[2] not in (1, 3) or nodes.shape[3] != nodes.shape[4] or not nodes.size:
-        raise PsfkitError(f"kernels must be shaped (rows, columns, 1 or 3, k, k) or (k, k), not {array.shape}")
+    if (
+        nodes.ndim != 5
+        or nodes.shape[2] not in (1, 3)
+        or nodes.shape[3] != nodes.shape[4]
+        or not nodes.size
+    ):
+        raise PsfkitError(
+            f"kernels must be shaped (rows, columns, 1 or 3, k, k) or (k, k), not {array.shape}"
+        )
     middle, reach = nodes.shape[-1] // 2, 0
     for row, column in np.ndindex(nodes.shape[:2]):
         node, where = nodes[row, column], f"the kernel in row {row}, column {column}"
@@ -34,7 +41,9 @@ def checked_kernels(array: np.ndarray) -> Tensor:
         used = np.flatnonzero(node.any((0, 1)) | node.any((0, 2)))
         reach = max(reach, int(np.abs(used - middle).max()))
         if 2 * reach + 1 > LARGEST_KERNEL_PX:
-            raise PsfkitError(f"{where} is {2 * reach + 1} px wide; the limit is {LARGEST_KERNEL_PX}")
+            raise PsfkitError(
+                f"{where} is {2 * reach + 1} px wide; the limit is {LARGEST_KERNEL_PX}"
+            )
         if nodes[..., 0, 0].size * (2 * reach + 1) ** 2 * 4 > LARGEST_BYTES:
             raise PsfkitError(f"the kernels would make a profile of over {LARGEST_BYTES >> 20} MB")
     kept = slice(middle - reach, middle + reach + 1)

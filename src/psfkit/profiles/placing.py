@@ -15,17 +15,30 @@ def _same_shape(first: tuple[int, int], second: tuple[int, int]) -> bool:
     return all(abs(side - other * scale) <= 1 for side, other in zip(small, large, strict=True))
 
 
-def placed(field: PSFField, photo_px: tuple[int, int], crop: Crop | None, turn_deg: int | None) -> PSFField:
-    """Return the field on a photo that was cut from its frame, then turned clockwise, then resized."""
+def placed(
+    field: PSFField, photo_px: tuple[int, int], crop: Crop | None, turn_deg: int | None
+) -> PSFField:
+    """Return the field on a photo that was cut from its frame, turned clockwise, then resized."""
     if turn_deg not in (None, *TURNS_DEG):
         raise UsageError(f"the turn must be 0, 90, 180 or 270 degrees clockwise, not {turn_deg}")
     width, height = field.frame_px
     if crop:
         left, top, across, down = crop
-        if min(left, top) < 0 or min(across, down) < 1 or left + across > width or top + down > height:
-            raise PsfkitError(f"the crop does not lie within the profile's frame of {width}x{height}")
+        if (
+            min(left, top) < 0
+            or min(across, down) < 1
+            or left + across > width
+            or top + down > height
+        ):
+            raise PsfkitError(
+                f"the crop does not lie within the profile's frame of {width}x{height}"
+            )
         field = field.cropped(*crop)
-    if turn_deg is None and not _same_shape(field.frame_px, photo_px) and _same_shape(field.frame_px[::-1], photo_px):
+    if (
+        turn_deg is None
+        and not _same_shape(field.frame_px, photo_px)
+        and _same_shape(field.frame_px[::-1], photo_px)
+    ):
         if not field.is_symmetric():
             raise PsfkitError(
                 "the photo was turned upright and the lens is not symmetric, so the direction is "
@@ -35,10 +48,15 @@ def placed(field: PSFField, photo_px: tuple[int, int], crop: Crop | None, turn_d
     field = field.turned((turn_deg or 0) // 90)
     if not _same_shape(field.frame_px, photo_px):
         raise PsfkitError(
-            "the photo is {}x{}, which is not the shape of {}x{}: ".format(*photo_px, *field.frame_px)
-            + f"say which part of the profile's {width}x{height} frame it shows with --crop WIDTHxHEIGHT+LEFT+TOP"
+            "the photo is {}x{}, which is not the shape of {}x{}: ".format(
+                *photo_px, *field.frame_px
+            )
+            + f"say which part of the profile's {width}x{height} frame it shows with "
+            "--crop WIDTHxHEIGHT+LEFT+TOP"
         )
     resized = field.rescaled(photo_px)
     if resized.size_px > max(field.size_px, LARGEST_KERNEL_PX):
-        raise PsfkitError(f"enlarged to this photo, the profile's kernels pass the limit of {LARGEST_KERNEL_PX} px")
+        raise PsfkitError(
+            f"enlarged to this photo, the profile's kernels are over {LARGEST_KERNEL_PX} px"
+        )
     return resized

@@ -124,14 +124,20 @@ class Profile:
         rows, columns = psf_field.uncertainty.shape if grid is None else grid
         size = psf_field.size_px if size is None else size
         if min(rows, columns, size) < 1 or size > max(LARGEST_KERNEL_PX, psf_field.size_px):
-            raise UsageError(f"the grid needs a node, and the size must be 1 to {LARGEST_KERNEL_PX}")
+            raise UsageError(
+                f"the grid needs a node, and the size must be 1 to {LARGEST_KERNEL_PX}"
+            )
         if rows * columns * psf_field.kernels.shape[2] * size**2 * 4 > LARGEST_BYTES:
             raise UsageError(f"these kernels would take over {LARGEST_BYTES >> 20} MB")
         width, height = self.frame_px
         points = grid_points(cell_centres(columns, width), cell_centres(rows, height))
-        kernels = torch.stack([resized(psf_field.kernels_at(row), size) for row in points.split(columns)])
+        kernels = torch.stack(
+            [resized(psf_field.kernels_at(row), size) for row in points.split(columns)]
+        )
         if kernels.sum((-2, -1)).min() < 0.5:
-            raise PsfkitError(f"most of a kernel lies outside {size} px: ask for up to {psf_field.size_px}")
+            raise PsfkitError(
+                f"most of a kernel lies outside {size} px: ask for up to {psf_field.size_px}"
+            )
         return normalised(kernels).cpu().numpy()
 
 

@@ -16,7 +16,7 @@ from psfkit.profiles.library import HEIGHTS, PUPIL_RAYS, TERMS, Lens
 
 @cache
 def _stopped_pupil(stop: float, count: int) -> tuple[Tensor, Tensor]:
-    """Return the Zernike slopes at the rays of a smaller pupil, and each one's nearest traced ray."""
+    """Return the Zernike slopes at the rays of a smaller pupil, and the nearest traced rays."""
     pupil = stop * pupil_samples(count)
     nearest = torch.cdist(pupil.T, pupil_samples(PUPIL_RAYS).T).argmin(1)
     return zernike.slopes(TERMS, *pupil), nearest
@@ -35,7 +35,7 @@ class RayField:
 
     @classmethod
     def of(cls, lens: Lens, stop: float, field: float, count: int) -> Self:
-        """Return `lens` at `stop` of its pupil, out to `field` of its field, focused on the axis."""
+        """Return `lens` at `stop` of its pupil, out to `field` of its field, focused on axis."""
         slopes, nearest = _stopped_pupil(stop, count)
         heights = torch.linspace(0, field, HEIGHTS)
         rays = torch.tensordot(at_heights(lens.wavefronts_um, heights), slopes, dims=1)

@@ -13,10 +13,10 @@ from torch import Tensor
 
 from psfkit.atomic import write_bytes
 from psfkit.errors import PsfkitError, naming
-from psfkit.tensor_files import opened, packed
 from psfkit.optics.field import PSFField
 from psfkit.profiles.exchange import LARGEST_BYTES, LARGEST_KERNEL_PX
 from psfkit.profiles.profile import Glare, Profile, Setting, Wavefronts
+from psfkit.tensor_files import opened, packed
 
 FORMAT_VERSION = 1
 FIELD_TENSORS = ("node_x", "node_y", "kernels", "offsets_px", "uncertainty")
@@ -57,7 +57,10 @@ def save_profile(profile: Profile, path: str | os.PathLike[str], *, overwrite: b
     tensors = {name: t.float() for name, t in tensors.items()}
     with naming(path):
         try:
-            _require(all(s.field.frame_px == profile.frame_px for s in profile.settings), "its frames differ")
+            _require(
+                all(s.field.frame_px == profile.frame_px for s in profile.settings),
+                "its frames differ",
+            )
             document = describe(profile)
             _parse(document, tensors)  # what is written must open again
             data = packed(document, tensors)
@@ -104,7 +107,9 @@ def _parse(document: dict[str, Any], tensors: dict[str, Tensor]) -> Profile:
     _require(min(width, height) > 0, "the frame is empty")
     _require(len(document["fields"]) > 0, "it holds no field")
     _require(document["colour"] in ("rendered", "camera"), "its colour space is not known")
-    _require(all(isinstance(document[k], str | None) for k in ("camera", "lens")), "a name is not text")
+    _require(
+        all(isinstance(document[k], str | None) for k in ("camera", "lens")), "a name is not text"
+    )
     return Profile(
         settings=tuple(
             _parse_setting(entry, under(f"fields/{n}/"), (width, height))
@@ -116,24 +121,48 @@ def _parse(document: dict[str, Any], tensors: dict[str, Tensor]) -> Profile:
         origin_px=_pair(document["origin_px"]),
         pitch_um=_positive(document["pitch_um"]),
         made=dict(document["made"]),
-        glare=Glare(str(document["glare"]["model"]), under("glare/")) if document["glare"] else None,
+        glare=Glare(str(document["glare"]["model"]), under("glare/"))
+        if document["glare"]
+        else None,
     )
 
 
-def _parse_setting(entry: dict[str, Any], tensors: dict[str, Tensor], frame_px: tuple[int, int]) -> Setting:
+def _parse_setting(
+    entry: dict[str, Any], tensors: dict[str, Tensor], frame_px: tuple[int, int]
+) -> Setting:
     node_x, node_y, kernels, offsets, uncertainty = (tensors[name] for name in FIELD_TENSORS)
     rows, columns, channels, size, width = kernels.shape
-    _require(kernels.numel() > 0 and channels in (1, 3) and size == width and size % 2 == 1, "the kernels' shape is wrong")
+    _require(
+        kernels.numel() > 0 and channels in (1, 3) and size == width and size % 2 == 1,
+        "the kernels' shape is wrong",
+    )
     shapes = [tuple(tensor.shape) for tensor in (node_x, node_y, offsets, uncertainty)]
-    _require(shapes == [(columns,), (rows,), (rows, columns, channels, 2), (rows, columns)], "shapes disagree")
+    _require(
+        shapes == [(columns,), (rows,), (rows, columns, channels, 2), (rows, columns)],
+        "shapes disagree",
+    )
     _require((torch.cat([node_x.diff(), node_y.diff()]) > 0).all(), "the nodes are out of order")
     _require(((kernels.sum((-2, -1)) - 1).abs() < 0.01).all(), "a kernel does not sum to 1")
     _require((uncertainty >= 0).all(), "an uncertainty is negative")
     oversampling = float(entry["oversampling"])
-    _require(OVERSAMPLING_RANGE[0] <= oversampling <= OVERSAMPLING_RANGE[1], "the oversampling is out of range")
-    field = PSFField(frame_px, _pair(entry["centre_px"]), node_x, node_y, kernels, offsets, uncertainty, oversampling)
+    _require(
+        OVERSAMPLING_RANGE[0] <= oversampling <= OVERSAMPLING_RANGE[1],
+        "the oversampling is out of range",
+    )
+    field = PSFField(
+        frame_px,
+        _pair(entry["centre_px"]),
+        node_x,
+        node_y,
+        kernels,
+        offsets,
+        uncertainty,
+        oversampling,
+    )
     # Room for the offsets can double the widest kernel.
-    _require(field.size_px <= 2 * LARGEST_KERNEL_PX + 1, f"a kernel is over {LARGEST_KERNEL_PX} px wide")
+    _require(
+        field.size_px <= 2 * LARGEST_KERNEL_PX + 1, f"a kernel is over {LARGEST_KERNEL_PX} px wide"
+    )
     wavefronts = None
     if entry["wavelengths_nm"] is not None:
         wavefronts = Wavefronts(tensors["wavefronts"], tuple(map(float, entry["wavelengths_nm"])))

@@ -20,7 +20,9 @@ def _at_height(field: PSFField, height: float) -> dict[str, float | None]:
     corners = torch.tensor([[-1, -1], [1, -1], [-1, 1], [1, 1]])
     kernels = field.kernels_at((1 + height * corners) * torch.tensor(field.frame_px) / 2)
     middle, frequency = kernels.shape[1] // 2, torch.linspace(0, NYQUIST, 101)
-    curves = [mtf(kernels[:, middle], frequency, a) * pixel_mtf(frequency, a) for a in DIRECTIONS_DEG]
+    curves = [
+        mtf(kernels[:, middle], frequency, a) * pixel_mtf(frequency, a) for a in DIRECTIONS_DEG
+    ]
     half, centres = float(mtf50(frequency, torch.cat(curves).mean(0))), centroid(kernels)
     return {
         "height": height,

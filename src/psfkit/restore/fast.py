@@ -6,7 +6,7 @@ from torch import Tensor
 
 from psfkit.restore.evidence import Evidence
 from psfkit.restore.halos import CLIPPED, CLIPPING_REACH
-from psfkit.restore.local import enlarged, halved, local_greatest, local_least, local_mean
+from psfkit.restore.local import doubled, halved, local_greatest, local_least, local_mean
 
 SCENE_GRADIENT = 0.12
 NOISE_MARGIN = 3.0  # slopes count as detail past this many times the energy of the noise's
@@ -27,10 +27,10 @@ def restore_fast(evidence: Evidence, border: int) -> tuple[Tensor, Tensor]:
     detail = slopes.sub_(NOISE_MARGIN * noise.view(-1, 1, 1, 1)).clamp_(min=0)
     energy = local_mean(halved(change.square().mean(1, keepdim=True)), 2)
     share = (LARGEST_CHANGE**2 * detail / (energy + 1e-12)).clamp_(max=1).sqrt_()
-    result = torch.addcmul(code, change, enlarged(share, 2))
+    result = torch.addcmul(code, change, doubled(share))
     clipped = (coarse.amax(1, keepdim=True) > CLIPPED).float()
     if clipped.any():
         # The light that clipping hid makes the filter undershoot, also where texture surrounds it.
         floor = local_least(coarse, 1) * local_greatest(clipped, CLIPPING_REACH)
-        result.clamp_(min=enlarged(floor, 2).clamp_(max=code))
+        result.clamp_(min=doubled(floor).clamp_(max=code))
     return code, result

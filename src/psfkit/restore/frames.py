@@ -20,7 +20,10 @@ Method = Callable[[Evidence, int], tuple[Tensor, Tensor]]
 
 CELLS_ON_DIAGONAL = 30  # a lens's PSF changes little within one of so many cells
 STEPS_PX = (64, 256)  # shorter wastes work on overlap; longer does not fit a core's cache
-BLEND_PX = 24
+BLENDS_PX = (
+    24,
+    8,
+)  # for the small tiles of a small frame, whose kernels differ more, and for others
 RIM_PX = 4  # of a method's result, not used: a network sees too little round it
 BORDER_STEP_PX = 16  # keeps tiles on JPEG's grid
 BORDER_RADII = 3.0  # how many RMS radii of the blur a deconvolution needs round its result
@@ -41,27 +44,36 @@ class Restoration:
         """Yield the top row and the restored light (C, h, W) of each band, from the top down."""
         tiling, border = self._layout(frame)
         on_cpu = self.noise.device.type == "cpu"
-        batch = max(PIXELS_AT_ONCE["cpu" if on_cpu else "other"] // (tiling.step + 4 * border) ** 2, 1)
+        batch = max(
+            PIXELS_AT_ONCE["cpu" if on_cpu else "other"] // (tiling.step + 4 * border) ** 2, 1
+        )
 
         @torch.inference_mode()
         def restore_row(row: int) -> Tensor:
             points = tiling.centres(row)
-            columns = tiling.cut(frame, row), self.field.kernels_at(points), self.field.uncertainty_at(points)
+            columns = (
+                tiling.cut(frame, row),
+                self.field.kernels_at(points),
+                self.field.uncertainty_at(points),
+            )
             batches = zip(*(column.split(batch) for column in columns), strict=True)
             return tiling.join(tile for one in batches for tile in self._restore(*one, border))
 
-        return tiling.stack(in_parallel(restore_row, tiling.rows, torch.get_num_threads() if on_cpu else 1))
+        return tiling.stack(
+            in_parallel(restore_row, tiling.rows, torch.get_num_threads() if on_cpu else 1)
+        )
 
     def _layout(self, frame: Frame) -> tuple[Tiling, int]:
         """Return the tiling, and the border of a tile that only its deconvolution reads."""
         points = grid_points(cell_centres(5, frame.width), cell_centres(5, frame.height))
         radius = float(radius_rms(self.field.kernels_at(points)).quantile(0.9))
         border = BORDER_STEP_PX * max(round(BORDER_RADII * radius / BORDER_STEP_PX), 1)
-        overlap = BLEND_PX + 2 * (RIM_PX + border)
         step = min(max(math.hypot(*frame.size_px) / CELLS_ON_DIAGONAL, STEPS_PX[0]), STEPS_PX[1])
+        blend = BLENDS_PX[step > 2 * STEPS_PX[0]]
+        overlap = blend + 2 * (RIM_PX + border)
         step = fast_length(round(max(step, 2 * border)) + overlap) - overlap
         context = RIM_PX + border + SEAM_PX // 2
-        return Tiling(frame.height, frame.width, step, BLEND_PX, context), border
+        return Tiling(frame.height, frame.width, step, blend, context), border
 
     def _restore(self, tiles: Tensor, kernels: Tensor, uncertainty: Tensor, border: int) -> Tensor:
         light = periodic(tiles)

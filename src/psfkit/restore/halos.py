@@ -10,7 +10,7 @@ edge of a pasted black border are left as they are.
 import torch
 from torch import Tensor
 
-from psfkit.restore.local import enlarged, halved, local_greatest, local_least, local_mean
+from psfkit.restore.local import doubled, halved, local_greatest, local_least, local_mean
 
 # Reaches are in cells of 2x2 pixels, levels in the root code.
 PLATEAU_REACH = 5  # how far off the darkest and the brightest value may lie
@@ -44,13 +44,13 @@ def without_halos(code: Tensor, result: Tensor, noise: Tensor) -> Tensor:
         # Light that clipping hid has filled the valleys beside it by an unknown amount.
         depth[:, :3] *= 1 - local_greatest(_blown(brightest), CLIPPING_REACH)
     plateau = local_least(signed, PLATEAU_REACH)
-    floor, ceiling = enlarged((plateau + allowance).sub_(depth, alpha=DEEPENING), 2).chunk(2, 1)
+    floor, ceiling = doubled((plateau + allowance).sub_(depth, alpha=DEEPENING)).chunk(2, 1)
     result = result.clamp(floor.clamp_(min=0).clamp_(max=code), ceiling.neg_().clamp_(min=code))
     if brightest.min() < BLACK:
         # No lens images a step from black to half of the plateau within one cell.
         step = local_greatest(brightest, 1) > -plateau[:, 3:].amin(1, keepdim=True) / 2
         pasted = local_greatest(((brightest < BLACK) & step).float(), BORDER_REACH)
-        result.lerp_(code, enlarged(local_mean(pasted, 1), 2))
+        result.lerp_(code, doubled(local_mean(pasted, 1)))
         result = torch.where(code.amax(1, keepdim=True) < BLACK, code, result)
     if has_white:
         result = torch.where(code.amin(1, keepdim=True) > CLIPPED, code, result)

@@ -13,8 +13,11 @@ def halved(tiles: Tensor) -> Tensor:
     return (rows[..., ::2] + rows[..., 1::2]).div_(4)
 
 
-def enlarged(cells: Tensor, factor: int) -> Tensor:
-    return F.interpolate(cells, scale_factor=factor, mode="bilinear")
+def doubled(cells: Tensor) -> Tensor:
+    """Return each value as a 2x2 cell."""
+    count, channels, height, width = cells.shape
+    rows = torch.view_as_real(torch.complex(cells, cells)).reshape(count, channels, height, 1, -1)
+    return rows.expand(-1, -1, -1, 2, -1).reshape(count, channels, 2 * height, 2 * width)
 
 
 def local_mean(tiles: Tensor, reach: int) -> Tensor:

@@ -4,19 +4,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from psfkit.networks.precision import reduced_precision
+from psfkit.networks.precision import convolution_dtype, reduced_precision
 from psfkit.optics.mtf import probe_otf
 from psfkit.restore.evidence import Evidence
 
 SCENE_GRADIENTS = (0.07, 0.2)  # a cautious deconvolution and a bold one
 DIFFERENCE_GAIN = 8.0  # brings what a deconvolution changes to about unit size
-STRIDE_PX = 8  # a tile's side must be a multiple of this
 FACTS = 2 + 2 + 3 * 4
 
 
 def _facts(evidence: Evidence) -> Tensor:
     """Return the noise, how sure the PSF is, and each colour's MTF in four bands, (N, FACTS)."""
-    transfer = probe_otf(evidence.kernels, evidence.noise.new_zeros(1)).abs()
+    transfer = probe_otf(evidence.kernels).abs()
     uncertainty = evidence.uncertainty[:, None]
     parts = (
         evidence.noise.log() + 5,
@@ -40,8 +39,12 @@ class Block(nn.Module):
             self.threshold.weight.mul_(0.2)
 
     def forward(self, maps: Tensor, facts: Tensor) -> Tensor:
-        hidden = self.first(maps).add_(self.threshold(facts)[..., None, None]).relu_()
-        return self.second(hidden).add_(maps)
+        threshold = self.threshold(facts)
+        if len(maps) == 1:  # a convolution adds a bias for nothing
+            hidden = F.conv2d(maps, self.first.weight, threshold[0], padding=1)
+        else:
+            hidden = self.first(maps).add_(threshold[..., None, None])
+        return self.second(hidden.relu_()).add_(maps)
 
 
 class Refiner(nn.Module):
@@ -51,7 +54,9 @@ class Refiner(nn.Module):
         super().__init__()
         self.config = {"widths": list(widths), "facts": facts}
         fine, middle, coarse = widths
-        self.facts = nn.Sequential(nn.Linear(FACTS, facts), nn.SiLU(), nn.Linear(facts, facts), nn.SiLU())
+        self.facts = nn.Sequential(
+            nn.Linear(FACTS, facts), nn.SiLU(), nn.Linear(facts, facts), nn.SiLU()
+        )
         self.stem = nn.Conv2d(9, fine, 4, 2, 1)
         self.down = nn.ModuleList([nn.Conv2d(fine, middle, 2, 2), nn.Conv2d(middle, coarse, 2, 2)])
         self.up = nn.ModuleList([nn.Conv2d(coarse, 4 * middle, 1), nn.Conv2d(middle, 4 * fine, 1)])
@@ -61,11 +66,17 @@ class Refiner(nn.Module):
         nn.init.zeros_(self.head.weight)
 
     def forward(self, evidence: Evidence, border: int = 0) -> tuple[Tensor, Tensor]:
-        """Return the root code of the tiles and of the result, less `border` on every side."""
+        """Return the root code of the tiles and of the result, less `border` on every side.
+
+        What is left must be a multiple of 8 pixels wide.
+        """
         code, cautious, bold = evidence.deconvolved(SCENE_GRADIENTS, border)
         steps = cautious - code, bold.sub_(cautious)
         facts = self.facts(_facts(evidence))
-        inputs = torch.cat([2 * code - 1, *(DIFFERENCE_GAIN * step for step in steps)], 1)
+        dtype = convolution_dtype(code.device)
+        inputs = torch.cat([part.to(dtype) for part in (code - 0.5, *steps)], 1)
+        inputs[:, :3] *= 2
+        inputs[:, 3:] *= DIFFERENCE_GAIN
         with reduced_precision(code.device):
             maps = self.stem(inputs.contiguous(memory_format=torch.channels_last))
             fine = self.blocks[0](maps, facts)
@@ -74,14 +85,21 @@ class Refiner(nn.Module):
             middle = self.blocks[3](_enlarged(self.up[0](coarse), middle), facts)
             fine = self.blocks[4](_enlarged(self.up[1](middle), fine), facts)
             output = self.head(fine)
-        output = F.pixel_shuffle(output.float().contiguous(), 2)
-        residual, share = output[:, :3], output[:, 3:]
+        residual, share = _pixels(output.float()).split([3, 1], 1)
         result = torch.add(cautious, residual, alpha=1 / DIFFERENCE_GAIN)
         return code, result.addcmul(steps[1], share)
 
 
+def _pixels(cells: Tensor) -> Tensor:
+    """Return `pixel_shuffle(cells, 2)`, faster for moving pairs of pixels as one."""
+    count, _, height, width = cells.shape
+    pairs = torch.view_as_complex(cells.permute(0, 2, 3, 1).reshape(count, height, width, -1, 2, 2))
+    rows = pairs.permute(0, 3, 1, 4, 2).contiguous()
+    return torch.view_as_real(rows).view(count, -1, 2 * height, 2 * width)
+
+
 def _enlarged(cells: Tensor, skip: Tensor) -> Tensor:
-    """Return `skip` plus a map of 2x2 cells, moving whole runs of channels as they lie in memory."""
+    """Return `skip` plus a map of 2x2 cells, moving whole runs of channels at once."""
     count, _, height, width = cells.shape
     spread = cells.permute(0, 2, 3, 1).view(count, height, width, 2, -1).transpose(2, 3)
     total = skip.permute(0, 2, 3, 1).reshape(spread.shape) + spread

@@ -70,7 +70,9 @@ class Camera:
             lens = lens.mean(1, keepdim=True).expand_as(lens)
         shown = lens * unsharp_otf(FREQUENCY, self.sharpening, self.sharpening_px)
         excess = shown[:, 1:2].abs().clamp(min=1)
-        return Kernels(*(kernels_from_otf(one, KERNEL_PX) for one in (lens, shown / excess, excess)))
+        return Kernels(
+            *(kernels_from_otf(one, KERNEL_PX) for one in (lens, shown / excess, excess))
+        )
 
     def see(self, scene: Tensor) -> Tensor:
         """Return the scene in the colours that the sensor tells apart."""
@@ -92,7 +94,9 @@ class Camera:
         if self.bayer:
             recorded = demosaic(mosaic(recorded.clamp(max=1)))
             grain = demosaic(GRAIN_KEPT * mosaic(noise)).mean(1, keepdim=True)
-        sharpen = kernels_from_otf(unsharp_otf(FREQUENCY, self.sharpening, self.sharpening_px), KERNEL_PX)
+        sharpen = kernels_from_otf(
+            unsharp_otf(FREQUENCY, self.sharpening, self.sharpening_px), KERNEL_PX
+        )
         code = (self._render(recorded, sharpen) * self.levels).round()
         if self.jpeg_quality:
             code = _through_jpeg(code.byte(), self.jpeg_quality, self.subsampled)

@@ -36,5 +36,7 @@ def read_photos(folder: Path) -> list[Tensor]:
             light = torch.from_numpy(photo.tone.decode(photo.colour)).clamp(0, 1)
             photos.append((srgb_encode(light) * 255).round().byte().expand(3, -1, -1))
     if len(photos) < 2:
-        raise PsfkitError(f"{folder}: training needs two photographs of {LARGEST_PATCH_PX} px or more")
+        raise PsfkitError(
+            f"{folder}: training needs two photographs of {LARGEST_PATCH_PX} px or more"
+        )
     return photos

@@ -53,7 +53,7 @@ def train(
     accelerator: Accelerator,
     report: Callable[[dict[str, float]], None],
 ) -> Path:
-    """Train until `schedule.steps`, going on from the checkpoint in `folder`; return the weights."""
+    """Train until `schedule.steps`, from the checkpoint in `folder` if any; return the weights."""
     name = name_of(type(recipe.network))
     checkpoint, weights = folder / f"{name}.checkpoint", folder / f"{name}.safetensors"
     bare = recipe.network.to(accelerator.device, memory_format=torch.channels_last)
@@ -88,7 +88,9 @@ def train(
         loss = scores(network, recipe.batch("train"))["loss"]
         accelerator.backward(loss)
         if not nn.utils.clip_grad_norm_(bare.parameters(), 1.0).isfinite():
-            raise PsfkitError(f"the loss is not finite at step {step}; {checkpoint} is the last good state")
+            raise PsfkitError(
+                f"the loss is not finite at step {step}; {checkpoint} is the last good state"
+            )
         optimiser.step(schedule.rate_share(step))
         losses.append(loss.item())
         step += 1

@@ -113,7 +113,10 @@ def shake(light: Tensor) -> Tensor:
     angle, length = uniform(0, math.pi), log_uniform(4, 20)
     x = centred_axis(25)
     y = x[:, None]
-    along, across = x * math.cos(angle) + y * math.sin(angle), y * math.cos(angle) - x * math.sin(angle)
+    along, across = (
+        x * math.cos(angle) + y * math.sin(angle),
+        y * math.cos(angle) - x * math.sin(angle),
+    )
     line = (length / 2 + 0.5 - along.abs()).clamp(0, 1) * (1 - across.abs()).clamp(min=0)
     return convolve_periodic(light, line / line.sum())
 

@@ -13,7 +13,9 @@ from psfkit.training.cameras import Camera
 from psfkit.training.draws import chance, choice, uniform
 from psfkit.training.scenes import Scenes, defocus, shake, stamp
 
-MARGIN_PX = 8  # the blur wraps round here; a wrapped edge is perfectly sharp and would tell too much
+MARGIN_PX = (
+    8  # the blur wraps round here; a wrapped edge is perfectly sharp and would tell too much
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,7 @@ class Survey:
 
 
 def random_points(count: int) -> Tensor:
-    """Return points (count, 2) of a frame of some shape, with the centre and corners well covered."""
+    """Return points (count, 2) of a frame of some shape, covering centre and corners well."""
     corner = math.atan(choice((2 / 3, 2 / 3, 3 / 4, 9 / 16, 1)))
     signs = 2 * torch.randint(2, (count, 2)) - 1
     diagonal = torch.rand(count, 1) < 0.15
@@ -47,7 +49,9 @@ def survey(camera: Camera, scenes: Scenes, count: int) -> Survey:
     points, size = random_points(count), PATCH_PX + 2 * MARGIN_PX
     selectivity, highlights = uniform(0.5, 3), chance(0.25)
     parts = torch.arange(count).chunk(choice((1, 1, 2, 4)) if count > 8 else 1)
-    scene = camera.see(torch.cat([scenes.draw(len(p), size, selectivity, highlights) for p in parts]))
+    scene = camera.see(
+        torch.cat([scenes.draw(len(p), size, selectivity, highlights) for p in parts])
+    )
     if chance(0.22):
         # The subject is round one point, most often near the centre; all else is background.
         distance = (points - 0.25 * torch.randn(2)).norm(dim=1) + 0.1 * torch.randn(count)
@@ -62,7 +66,9 @@ def survey(camera: Camera, scenes: Scenes, count: int) -> Survey:
         sky = (points @ torch.randn(2) > 0.1).view(-1, 1, 1, 1)
         scene = torch.where(sky, scene.mean((2, 3), keepdim=True), scene)
     kernels = camera.kernels(points)
-    blurred = convolve_periodic(scene, kernels.lens)[..., MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX]
+    blurred = convolve_periodic(scene, kernels.lens)[
+        ..., MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX
+    ]
     shot = camera.shoot(blurred)
     error = root_encode(shot.photo) - root_encode(shot.clean)
     light, mask = shot.photo, torch.tensor([camera.sharpening, camera.sharpening_px])

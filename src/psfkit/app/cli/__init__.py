@@ -1,16 +1,20 @@
 """The `psfkit` command. Nothing here imports torch until a command has good options."""
 
-import logging
 from typing import Annotated
 
 import typer
 
 import psfkit
 from psfkit.app.cli import evaluate, photos, profile, train
-from psfkit.app.cli.console import Messages, say
+from psfkit.app.cli.console import say
 from psfkit.errors import PsfkitError, UsageError
 
-app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, add_completion=False, no_args_is_help=True)
+app = typer.Typer(
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    add_completion=False,
+    no_args_is_help=True,
+)
 for command in (photos.correct, photos.simulate, evaluate.evaluate, train.train):
     app.command()(command)
 app.add_typer(profile.app, name="profile")
@@ -25,7 +29,8 @@ def _print_version(wanted: bool) -> None:
 @app.callback()
 def _options(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
     """Measure optical blur and undo it."""
@@ -33,9 +38,6 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command, and exit with 0 if done, 1 if an input failed or 2 for wrong usage."""
-    log = logging.getLogger("psfkit")
-    log.handlers, log.propagate = [Messages()], False
-    log.setLevel(logging.INFO)
     try:
         app(arguments, prog_name="psfkit")
     except PsfkitError as error:

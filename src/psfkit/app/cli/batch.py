@@ -1,8 +1,10 @@
 """Running one function over many photos, where one failure does not stop the rest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 
-from psfkit.app.cli.console import progress_bar, say
+from psfkit.app.cli.console import about, progress_bar, say
 from psfkit.errors import PsfkitError, UsageError, naming
 from psfkit.files import Job, Photo, read, write
 
@@ -10,27 +12,51 @@ Work = Callable[[Photo, Callable[[float], None]], Photo]  # takes a function tha
 
 
 def run(jobs: Sequence[Job], work: Work, overwrite: bool) -> bool:
-    """Do each job, saying how it went; return whether all went well."""
-    failed = 0
-    for number, job in enumerate(jobs, 1):
-        try:
-            with progress_bar(f"{number}/{len(jobs)} {job.source.name}") as progress:
-                _do(job, work, progress, overwrite)
+    """Do each job, saying how it went; return whether all went well.
+
+    Decoding and encoding each use one core, so they run beside the work on the neighbouring photo.
+    """
+    done = 0
+
+    def finish(job: Job, photo: Photo) -> None:
+        nonlocal done
+        with _reported():
+            assert job.target
+            write(job.target, photo, overwrite=overwrite)
             say(f"{job.source} -> {job.target}")
-        except UsageError:
-            raise
-        except PsfkitError as error:
-            say(str(error))
-            failed += 1
+            done += 1
+
+    with ThreadPoolExecutor(2) as pool:
+        reading = pool.submit(_read, jobs[0])
+        writing: Future[None] = pool.submit(lambda: None)
+        for number, job in enumerate(jobs, 1):
+            current = reading
+            if number < len(jobs):
+                reading = pool.submit(_read, jobs[number])
+            with _reported(), progress_bar(f"{number}/{len(jobs)} {job.source.name}") as progress:
+                photo = current.result()
+                with naming(job.source), about(job.source):
+                    photo = work(photo, progress)
+                writing.result()
+                writing = pool.submit(finish, job, photo)
+        writing.result()
     if len(jobs) > 1:
-        say(f"{len(jobs) - failed} done, {failed} failed")
-    return not failed
+        say(f"{done} done, {len(jobs) - done} failed")
+    return done == len(jobs)
 
 
-def _do(job: Job, work: Work, progress: Callable[[float], None], overwrite: bool) -> None:
-    if job.problem or job.target is None:
+def _read(job: Job) -> Photo:
+    if job.problem:
         raise PsfkitError(job.problem)
-    photo = read(job.source)
-    with naming(job.source):
-        photo = work(photo, progress)
-    write(job.target, photo, overwrite=overwrite)
+    return read(job.source)
+
+
+@contextmanager
+def _reported() -> Iterator[None]:
+    """Say what is wrong with one photo and go on. Wrong usage stops the run."""
+    try:
+        yield
+    except UsageError:
+        raise
+    except PsfkitError as error:
+        say(str(error))

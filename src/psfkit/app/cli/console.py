@@ -4,20 +4,34 @@ import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from unicodedata import category
 
 
 def plain(text: object) -> str:
     """Return text that a terminal only displays: control characters become escapes."""
-    return "".join(c if c.isprintable() or c.isspace() and c > "\x85" else ascii(c)[1:-1] for c in str(text))
+    return "".join(ascii(c)[1:-1] if category(c) in ("Cc", "Cs") else c for c in str(text))
 
 
 def say(message: str) -> None:
-    print(plain(message), file=sys.stderr)
+    sys.stderr.write(plain(message) + "\n")
 
 
-class Messages(logging.Handler):
+class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+        say(f"{self.name}: {record.getMessage()}")
+
+
+@contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Show what the library has to tell, under the name of what it is working on."""
+    log, handler = logging.getLogger("psfkit"), _Messages()
+    handler.name = str(subject)
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
 
 
 @contextmanager

@@ -26,14 +26,18 @@ def evaluate(
     for path, candidates in pairs.items():
         try:
             if len(candidates) != 1:
-                raise PsfkitError(f"{path}: {reference} has {len(candidates)} photos of that name, not one")
+                raise PsfkitError(
+                    f"{path}: {reference} has {len(candidates)} photos of that name, not one"
+                )
             photos = psfkit.read(path), psfkit.read(candidates[0])
             with naming(path):
                 scores[str(path)] = psfkit.evaluate(*photos)
         except PsfkitError as error:
             say(str(error))
     if scores:
-        mean = {key: fmean(row[key] for row in scores.values()) for key in next(iter(scores.values()))}
+        mean = {
+            key: fmean(row[key] for row in scores.values()) for key in next(iter(scores.values()))
+        }
         if as_json:
             rows = [{"file": name, **_for_json(row)} for name, row in scores.items()]
             print(json.dumps({**_for_json(mean), "files": rows}, indent=2))

@@ -16,10 +16,16 @@ Threads = Annotated[int | None, Option(min=1, help="CPU threads.  [default: one 
 FocalMm = Annotated[float | None, Option(help="The focal length, if EXIF does not give it.")]
 FNumber = Annotated[float | None, Option(help="The aperture, if EXIF does not give it.")]
 CropText = Annotated[
-    str | None, Option("--crop", metavar="WxH+X+Y", help="The part of the profile's frame that the photo shows.")
+    str | None,
+    Option(
+        "--crop", metavar="WxH+X+Y", help="The part of the profile's frame that the photo shows."
+    ),
 ]
 Turn = Annotated[
-    int | None, Option(metavar="90|180|270", help="Degrees that the pixels were turned clockwise after the shot.")
+    int | None,
+    Option(
+        metavar="90|180|270", help="Degrees that the pixels were turned clockwise after the shot."
+    ),
 ]
 
 
@@ -27,7 +33,9 @@ def parse_pair(text: str, option: str) -> tuple[int, int]:
     """Return the two numbers of text such as 6000x4000."""
     match = re.fullmatch(rf"(\d{{1,7}}){_BY}(\d{{1,7}})", text.strip())
     if not match or not (int(match[1]) and int(match[2])):
-        raise UsageError(f"{option} takes two whole numbers above 0 with an x between, not {text!r}")
+        raise UsageError(
+            f"{option} takes two whole numbers above 0 with an x between, not {text!r}"
+        )
     return int(match[1]), int(match[2])
 
 

@@ -7,13 +7,27 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import psfkit
-from psfkit.app.cli.options import CropText, Device, FNumber, FocalMm, Overwrite, Threads, Turn, parse_crop
+from psfkit.app.cli.options import (
+    CropText,
+    Device,
+    FNumber,
+    FocalMm,
+    Overwrite,
+    Threads,
+    Turn,
+    parse_crop,
+)
 
 # readable=False: a file that cannot be read fails alone, rather than as wrong usage.
 Photos = Annotated[list[Path], Argument(metavar="PHOTO|DIR...", readable=False, show_default=False)]
 Output = Annotated[
     str | None,
-    Option("--output", "-o", metavar="FILE|DIR/", help="Where results go.  [default: beside each photo]"),
+    Option(
+        "--output",
+        "-o",
+        metavar="FILE|DIR/",
+        help="Where results go.  [default: beside each photo]",
+    ),
 ]
 
 
@@ -26,11 +40,16 @@ def correct(
     photos: Photos,
     output: Output = None,
     profile: Annotated[
-        Path | None, Option(metavar="P.psf", help="The lens's profile.  [default: estimate from each photo]")
+        Path | None,
+        Option(metavar="P.psf", help="The lens's profile.  [default: estimate from each photo]"),
     ] = None,
     strength: Annotated[float, Option(min=0, max=2, help="0 changes nothing.")] = 1.0,
-    method: Annotated[MethodName, Option(help="fast leaves out the refiner network.")] = MethodName.DEFAULT,
-    weights: Annotated[Path | None, Option(metavar="FILE", help="A refiner from `psfkit train`.")] = None,
+    method: Annotated[
+        MethodName, Option(help="fast leaves out the refiner network.")
+    ] = MethodName.DEFAULT,
+    weights: Annotated[
+        Path | None, Option(metavar="FILE", help="A refiner from `psfkit train`.")
+    ] = None,
     focal_mm: FocalMm = None,
     f_number: FNumber = None,
     crop: CropText = None,
@@ -70,7 +89,9 @@ def simulate(
     photos: Photos,
     profile: Annotated[Path, Option(metavar="P.psf", help="The lens's profile.")],
     output: Output = None,
-    shot_noise: Annotated[float, Option(min=0, help="Noise variance for each unit of light.")] = 0.0,
+    shot_noise: Annotated[
+        float, Option(min=0, help="Noise variance for each unit of light.")
+    ] = 0.0,
     read_noise: Annotated[float, Option(min=0, help="Noise variance in the dark.")] = 0.0,
     seed: Annotated[int, Option(help="Of the noise.")] = 0,
     focal_mm: FocalMm = None,

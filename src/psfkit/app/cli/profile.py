@@ -13,7 +13,9 @@ from psfkit.app.cli.options import FNumber, FocalMm, Json, Overwrite, parse_pair
 from psfkit.atomic import write_bytes
 from psfkit.errors import PsfkitError, UsageError, naming
 
-app = Typer(rich_markup_mode=None, no_args_is_help=True, help="Import, export and inspect lens profiles.")
+app = Typer(
+    rich_markup_mode=None, no_args_is_help=True, help="Import, export and inspect lens profiles."
+)
 ProfileFile = Annotated[Path, Argument(metavar="P.psf", readable=False)]
 
 
@@ -32,7 +34,9 @@ def _target(output: str, source: Path, suffix: str) -> Path:
 @app.command("import")
 def import_kernels(
     kernels: Annotated[Path, Argument(metavar="KERNELS.npy", readable=False)],
-    frame: Annotated[str, Option(metavar="WxH", help="The size in pixels of the frame that they cover.")],
+    frame: Annotated[
+        str, Option(metavar="WxH", help="The size in pixels of the frame that they cover.")
+    ],
     output: Annotated[str, Option("--output", "-o", metavar="P.psf")],
     camera: Annotated[str | None, Option(help="The camera's name.")] = None,
     lens: Annotated[str | None, Option(help="The lens's name.")] = None,
@@ -60,8 +64,12 @@ def import_kernels(
 def export(
     profile: ProfileFile,
     output: Annotated[str, Option("--output", "-o", metavar="KERNELS.npy")],
-    grid: Annotated[str | None, Option(metavar="ROWSxCOLS", help="[default: the profile's own]")] = None,
-    size: Annotated[int | None, Option(min=1, help="A kernel's side in pixels.  [default: whole]")] = None,
+    grid: Annotated[
+        str | None, Option(metavar="ROWSxCOLS", help="[default: the profile's own]")
+    ] = None,
+    size: Annotated[
+        int | None, Option(min=1, help="A kernel's side in pixels.  [default: whole]")
+    ] = None,
     focal_mm: FocalMm = None,
     f_number: FNumber = None,
     overwrite: Overwrite = False,
@@ -87,7 +95,11 @@ def show(profile: ProfileFile, as_json: Json = False) -> None:
         print(json.dumps(summary, indent=2))
         return
     print("frame   {}x{} px, {} colour".format(*summary["frame_px"], summary["colour"]))
-    for label, value in (("camera", summary["camera"]), ("lens", summary["lens"]), ("made by", summary["made"].get("method"))):
+    for label, value in (
+        ("camera", summary["camera"]),
+        ("lens", summary["lens"]),
+        ("made by", summary["made"].get("method")),
+    ):
         print(f"{label:8}{plain(value or 'not known')}")
     for field in summary["fields"]:
         forms = {"focal_mm": "{:g} mm", "f_number": "f/{:g}", "distance_m": "focused at {:g} m"}
@@ -96,4 +108,5 @@ def show(profile: ProfileFile, as_json: Json = False) -> None:
         print("height  RMS radius px  MTF50 cycles/px  lateral colour px")
         for row in field["heights"]:
             mtf50 = f"{row['mtf50']:.3f}" if row["mtf50"] else "over 0.5"
-            print(f"{row['height']:6.2f}  {row['rms_px']:13.2f}  {mtf50:>15}  {row['lateral_colour_px']:17.2f}")
+            height, radius, colour = row["height"], row["rms_px"], row["lateral_colour_px"]
+            print(f"{height:6.2f}  {radius:13.2f}  {mtf50:>15}  {colour:17.2f}")

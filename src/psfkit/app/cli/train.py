@@ -19,8 +19,12 @@ class RecipeName(StrEnum):
 def train(
     recipe: Annotated[RecipeName, Argument(help="The network to train.")],
     data: Annotated[Path, Option(metavar="DIR", help="A folder of sharp photographs.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="For checkpoints and weights.")] = Path("runs"),
-    steps: Annotated[int | None, Option(min=1, help="[default: as for the shipped weights]")] = None,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="For checkpoints and weights.")
+    ] = Path("runs"),
+    steps: Annotated[
+        int | None, Option(min=1, help="[default: as for the shipped weights]")
+    ] = None,
     seed: int = 0,
     device: Device = None,
     threads: Threads = None,
@@ -31,6 +35,13 @@ def train(
         say("  ".join(f"{name} {value:.6g}" for name, value in scores.items()))
 
     weights = psfkit.train(
-        recipe.value, data, output, steps=steps, seed=seed, device=device, threads=threads, report=report
+        recipe.value,
+        data,
+        output,
+        steps=steps,
+        seed=seed,
+        device=device,
+        threads=threads,
+        report=report,
     )
     say(f"weights: {weights}")

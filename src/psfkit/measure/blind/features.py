@@ -62,7 +62,9 @@ def spectral_features(codes: Tensor, angles: Tensor) -> Tensor:
     spectra = torch.fft.rfft2(centred * window, norm="ortho").flatten(2)
     cross = spectra[:, ::2] * spectra[:, 1:2].conj()
     even_maps = torch.cat([spectra.real.square() + spectra.imag.square(), cross.real], 1)
-    bins = torch.cat([even_maps @ even, cross.imag.contiguous() @ odd], 1).unflatten(2, (-1, len(RINGS)))
+    bins = torch.cat([even_maps @ even, cross.imag.contiguous() @ odd], 1).unflatten(
+        2, (-1, len(RINGS))
+    )
     first = (angles / SECTOR_STEP).round().long().view(-1, 1, 1, 1)
     sectors = first + 2 * torch.arange(SECTORS, device=codes.device)[:, None]
     bins = bins.take_along_dim(sectors, dim=2).flatten(2)

@@ -27,8 +27,9 @@ class Reading:
     """What the estimator makes of a photograph, at the heights asked for.
 
     `lobes` is (..., heights, 3, LOBES, LOBE_VALUES). `sharpening` (..., 2) is the amount and width
-    of the camera's unsharp mask. `uncertainty` (..., heights) is the expected RMS error of the OTF. `noise` (..., 2) is the RMS error of luminance and of colour in the root
-    code, compression and demosaicing included.
+    of the camera's unsharp mask. `uncertainty` (..., heights) is the expected RMS error of the OTF.
+    `noise` (..., 2) is the RMS error of luminance and of colour in the root code, compression and
+    demosaicing included.
     """
 
     lobes: Tensor
@@ -42,7 +43,9 @@ class Reading:
 
     def at(self, heights: Tensor) -> Self:
         """Return one photograph's reading, made at evenly spaced heights 0..1, at other heights."""
-        lobes, uncertainty = (at_heights(table, heights) for table in (self.lobes, self.uncertainty))
+        lobes, uncertainty = (
+            at_heights(table, heights) for table in (self.lobes, self.uncertainty)
+        )
         return replace(self, lobes=lobes, uncertainty=uncertainty)
 
     def otfs(self, along: Tensor, across: Tensor) -> Tensor:
@@ -51,7 +54,10 @@ class Reading:
         The frequencies are measured along the radius, outwards, and across it.
         """
         weight, shift, split, length, width = self.lobes[..., None].unbind(-2)
-        mask = unsharp_otf(torch.hypot(along, across)[..., None, :], *self.sharpening[..., None, None, None].unbind(-4))
+        mask = unsharp_otf(
+            torch.hypot(along, across)[..., None, :],
+            *self.sharpening[..., None, None, None].unbind(-4),
+        )
         along, across = (2 * math.pi * f[..., None, None, :] for f in (along, across))
         spread = ((length * along).square() + (width * across).square()).clamp(max=60)
         size = weight * (-spread / 2).exp() * (split * across).cos()
@@ -64,8 +70,11 @@ class Reading:
         return torch.complex(real / excess, imaginary / excess)
 
     def kernels(self, angles: Tensor, size: int) -> Tensor:
-        """Return kernels (..., heights, 3, size, size) whose radii run at `angles` (..., heights)."""
-        fx, fy = (f.flatten() for f in torch.broadcast_tensors(*half_spectrum((size, size), angles.device)))
+        """Return kernels (..., heights, 3, size, size) whose radii run at `angles`."""
+        fx, fy = (
+            f.flatten()
+            for f in torch.broadcast_tensors(*half_spectrum((size, size), angles.device))
+        )
         cosine, sine = angles.cos()[..., None], angles.sin()[..., None]
         otfs = self.otfs(fx * cosine + fy * sine, fy * cosine - fx * sine)
         return kernels_from_otf(otfs.unflatten(-1, (size, -1)), size)
@@ -93,7 +102,7 @@ class Attention(nn.Module):
 
 
 class Estimator(nn.Module):
-    """Reads each patch's edges and spectrum, lets the patches confer, and answers for any height."""
+    """Reads each patch's edges and spectrum, lets the patches confer, and answers by height."""
 
     def __init__(self, width: int = 192, layers: int = 2) -> None:
         super().__init__()
@@ -148,10 +157,14 @@ class Estimator(nn.Module):
         detail = codes - codes.mean((2, 3), keepdim=True)
         contrast = detail.diff(dim=2).square().mean((1, 2, 3), keepdim=True).sqrt() + 2e-3
         with reduced_precision(codes.device):
-            maps = self.edges((detail / (2 * contrast)).contiguous(memory_format=torch.channels_last))
+            maps = self.edges(
+                (detail / (2 * contrast)).contiguous(memory_format=torch.channels_last)
+            )
         maps = maps.float().flatten(2)
         clipped = (codes > 0.995).float().mean((1, 2, 3)).sqrt()
-        facts = torch.stack([3 * angles, 2 * level.flatten(), contrast.log().flatten() + 4, clipped], 1)
+        facts = torch.stack(
+            [3 * angles, 2 * level.flatten(), contrast.log().flatten() + 4, clipped], 1
+        )
         spectrum = self.spectrum(spectral_features(codes, angles))
         return self.patch(torch.cat([maps.mean(2), maps.amax(2), spectrum, facts], 1))
 

@@ -42,7 +42,9 @@ def _starts(length: int, cells: int) -> list[list[int]]:
 
 def _most_detailed(frame: Frame, tops: list[int], lefts: list[int]) -> tuple[Tensor, Tensor]:
     corners = [(left, top) for top in tops for left in lefts]
-    light = torch.stack([frame.read(slice(y, y + PATCH_PX), slice(x, x + PATCH_PX)) for x, y in corners])
+    light = torch.stack(
+        [frame.read(slice(y, y + PATCH_PX), slice(x, x + PATCH_PX)) for x, y in corners]
+    )
     # At half size, so that edges count and noise hardly does.
     coarse = root_encode(F.avg_pool2d(light[:, light.shape[1] // 2], 2, ceil_mode=True))
     best = int(sum(coarse.diff(dim=axis).square().sum((1, 2)) for axis in (1, 2)).argmax())
@@ -53,7 +55,8 @@ def choose_patches(frame: Frame) -> Patches:
     """Return the most detailed patch of each part of the frame."""
     side = math.sqrt(frame.width * frame.height / CELLS)
     rows, columns = (
-        max(min(round(length / side), length // PATCH_PX, CELLS), 1) for length in (frame.height, frame.width)
+        max(min(round(length / side), length // PATCH_PX, CELLS), 1)
+        for length in (frame.height, frame.width)
     )
     chosen = [
         _most_detailed(frame, tops, lefts)

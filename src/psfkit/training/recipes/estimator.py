@@ -18,7 +18,7 @@ COLOUR_WEIGHT = 2.0  # an error between the colours shows as a fringe
 
 
 class EstimatorRecipe:
-    """Least squares on the OTF, so that the answer is the mean of the lenses that could be meant."""
+    """Least squares on the OTF, so that the answer is the mean of the possible lenses."""
 
     rate = 1.5e-3
     steps = 22_000
@@ -50,7 +50,10 @@ class EstimatorRecipe:
         # Less blur explains a photo almost as well as sharpening does; this points the way.
         sharpening = (reading.sharpening.log1p() - batch["sharpening"].log1p()).square()
         return {
-            "loss": fit.mean() + 0.01 * sureness.mean() + 0.04 * noise.mean() + 0.3 * sharpening.mean(),
+            "loss": fit.mean()
+            + 0.01 * sureness.mean()
+            + 0.04 * noise.mean()
+            + 0.3 * sharpening.mean(),
             "otf_error": variance.mean(1).sqrt().mean(),
             "uncertainty": reading.uncertainty.mean(),
             "sharpening_error": sharpening[:, 0].mean().sqrt(),

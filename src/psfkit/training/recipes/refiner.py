@@ -52,7 +52,7 @@ class RefinerRecipe:
     The estimator is the one in the run's folder, or else the shipped one.
     """
 
-    rate = 1.2e-3
+    rate = 8e-4
     steps = 70_000
 
     def __init__(self, data: Generator, schedule: Schedule, folder: Path) -> None:
@@ -71,7 +71,9 @@ class RefinerRecipe:
     def _meet(self, estimator: Estimator, split: str) -> KnownCamera:
         camera = self.data.camera(split, PROCESSED_SHARE)
         seen = survey(camera, self.data.scenes[split], choice((6, 16, 32, 32, 40)))
-        return KnownCamera(camera, estimator(seen.light[None], seen.points[None], HEIGHTS[None]).first())
+        return KnownCamera(
+            camera, estimator(seen.light[None], seen.points[None], HEIGHTS[None]).first()
+        )
 
     def batch(self, split: str) -> Batch:
         samples = [self._sample(split) for _ in range(CAMERAS_IN_BATCH)]
@@ -93,11 +95,16 @@ class RefinerRecipe:
             told = known.reading.at(HEIGHTS[index]).kernels(angles, KERNEL_PX)
             told, uncertainty = camera.see(told), known.reading.uncertainty[index]
         else:
-            told, uncertainty = _profile_of(camera, points, kernels.lens if chance(0.15) else kernels.shown)
+            told, uncertainty = _profile_of(
+                camera, points, kernels.lens if chance(0.15) else kernels.shown
+            )
         light, target = shot.photo, camera.ideal(scene + shot.grain, kernels)
         if chance(0.04):
             mask, ink = stamp(count, PATCH_PX)
-            light, target = torch.where(mask, ink, light), torch.where(mask, srgb_encode(ink), target)
+            light, target = (
+                torch.where(mask, ink, light),
+                torch.where(mask, srgb_encode(ink), target),
+            )
         sample = {
             "light": light,
             "target": target,
@@ -139,7 +146,7 @@ def _profile_of(camera: Camera, points: Tensor, kernels: Tensor) -> tuple[Tensor
     if chance(0.65):  # one kernel stands for a whole tile, and was itself interpolated
         return camera.kernels(points + 0.02 * torch.randn_like(points)).shown, none
     measured = camera.kernels(points + 0.1 * torch.randn_like(points)).shown
-    error = otf_variance(probe_otf(measured - kernels, none)).sqrt()
+    error = otf_variance(probe_otf(measured - kernels)).sqrt()
     return measured, error * uniform(0.6, 1.6)
 
 
@@ -147,10 +154,16 @@ def _at_frame_border(sample: Batch) -> Batch:
     """Return the patches as tiles that reach past the frame, where the photograph is mirrored."""
     half = SEAM_PX // 2
     wrapped = torch.arange(-half, PATCH_PX + half) % PATCH_PX
-    beyond = mirrored(-BEYOND_FRAME_PX - half, PATCH_PX - BEYOND_FRAME_PX + half, PATCH_PX) + SEAM_PX
+    beyond = (
+        mirrored(-BEYOND_FRAME_PX - half, PATCH_PX - BEYOND_FRAME_PX + half, PATCH_PX) + SEAM_PX
+    )
     within = torch.zeros(PATCH_PX)
     within[BEYOND_FRAME_PX:-SEAM_PX] = 1
-    sides = [(beyond, within), (PATCH_PX - 1 - beyond.flip(0), within.flip(0)), (wrapped, torch.ones(PATCH_PX))]
+    sides = [
+        (beyond, within),
+        (PATCH_PX - 1 - beyond.flip(0), within.flip(0)),
+        (wrapped, torch.ones(PATCH_PX)),
+    ]
     (rows, rows_scored), (columns, columns_scored) = choice(sides), choice(sides)
     moved = {key: periodic(sample[key][..., rows, :][..., columns]) for key in ("light", "target")}
     return moved | {"scored": sample["scored"] * rows_scored[:, None] * columns_scored}
