@@ -33,7 +33,9 @@ def with_light(image: Image, photo: Photo, bands: Iterable[tuple[int, Tensor]]) 
         result.colour[top : top + light.shape[1]] = photo.tone.encode(
             light.cpu().numpy(), photo.pixels.dtype
         )
-    return result if isinstance(image, Photo) else result.pixels
+    if isinstance(image, Photo):
+        return result
+    return result.pixels
 
 
 def field_on(

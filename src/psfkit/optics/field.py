@@ -4,7 +4,7 @@ Positions are (x, y) in pixels from the frame's top left corner, so a pixel's ce
 """
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol, Self
 
@@ -14,6 +14,7 @@ from torch import Tensor
 from psfkit.optics import kernels as kernel
 from psfkit.optics.mtf import otf_variance, probe_otf
 
+TENSORS = ("node_x", "node_y", "kernels", "offsets_px", "uncertainty")
 SHIFT_ROOM_PX = 8  # a shift by part of a pixel needs this many samples on each side
 ROUNDING = 1e-5  # a sample less negative than this is not a lobe
 FARTHEST_CELLS = 1.0  # how far past the outer nodes the field's trend goes on
@@ -115,10 +116,7 @@ class PSFField:
         return (self.uncertainty.flatten()[nodes] * weights).sum(1)
 
     def to(self, device: torch.device) -> Self:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return type(self)(
-            **{k: v.to(device) if isinstance(v, Tensor) else v for k, v in values.items()}
-        )
+        return replace(self, **{name: getattr(self, name).to(device) for name in TENSORS})
 
     def cropped(self, left: float, top: float, width: int, height: int) -> Self:
         """Return the field of a part of the frame."""

@@ -13,13 +13,12 @@ from torch import Tensor
 
 from psfkit.atomic import write_bytes
 from psfkit.errors import PsfkitError, naming
-from psfkit.optics.field import PSFField
+from psfkit.optics.field import TENSORS, PSFField
 from psfkit.profiles.exchange import LARGEST_BYTES, LARGEST_KERNEL_PX
 from psfkit.profiles.profile import Glare, Profile, Setting, Wavefronts
 from psfkit.tensor_files import opened, packed
 
 FORMAT_VERSION = 1
-FIELD_TENSORS = ("node_x", "node_y", "kernels", "offsets_px", "uncertainty")
 SETTING_KEYS = ("focal_mm", "f_number", "distance_m")
 PROFILE_KEYS = ("camera", "lens", "colour", "origin_px", "pitch_um", "made")
 OVERSAMPLING_RANGE = (1 / 16, 64)
@@ -47,9 +46,9 @@ def describe(profile: Profile) -> dict[str, Any]:
 
 
 def save_profile(profile: Profile, path: str | os.PathLike[str], *, overwrite: bool) -> None:
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for n, setting in enumerate(profile.settings):
-        tensors |= {f"fields/{n}/{name}": getattr(setting.field, name) for name in FIELD_TENSORS}
+        tensors |= {f"fields/{n}/{name}": getattr(setting.field, name) for name in TENSORS}
         if setting.wavefronts:
             tensors[f"fields/{n}/wavefronts"] = setting.wavefronts.waves
     if profile.glare:
@@ -130,7 +129,7 @@ def _parse(document: dict[str, Any], tensors: dict[str, Tensor]) -> Profile:
 def _parse_setting(
     entry: dict[str, Any], tensors: dict[str, Tensor], frame_px: tuple[int, int]
 ) -> Setting:
-    node_x, node_y, kernels, offsets, uncertainty = (tensors[name] for name in FIELD_TENSORS)
+    node_x, node_y, kernels, offsets, uncertainty = (tensors[name] for name in TENSORS)
     rows, columns, channels, size, width = kernels.shape
     _require(
         kernels.numel() > 0 and channels in (1, 3) and size == width and size % 2 == 1,

@@ -8,7 +8,7 @@ from psfkit.restore.evidence import Evidence
 from psfkit.restore.halos import CLIPPED, CLIPPING_REACH
 from psfkit.restore.local import doubled, halved, local_greatest, local_least, local_mean
 
-SCENE_GRADIENT = 0.12
+SCENE_GRADIENT = 0.16
 NOISE_MARGIN = 3.0  # slopes count as detail past this many times the energy of the noise's
 LARGEST_CHANGE = 0.9  # a pixel changes by about this much of the slope round it, at most
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -51,13 +52,11 @@ class Restoration:
         @torch.inference_mode()
         def restore_row(row: int) -> Tensor:
             points = tiling.centres(row)
-            columns = (
-                tiling.cut(frame, row),
-                self.field.kernels_at(points),
-                self.field.uncertainty_at(points),
-            )
-            batches = zip(*(column.split(batch) for column in columns), strict=True)
-            return tiling.join(tile for one in batches for tile in self._restore(*one, border))
+            tiles = tiling.cut(frame, row)
+            kernels, doubts = self.field.kernels_at(points), self.field.uncertainty_at(points)
+            parts = (slice(first, first + batch) for first in range(0, len(tiles), batch))
+            results = (self._restore(tiles[at], kernels[at], doubts[at], border) for at in parts)
+            return tiling.join(chain.from_iterable(results))
 
         return tiling.stack(
             in_parallel(restore_row, tiling.rows, torch.get_num_threads() if on_cpu else 1)

@@ -13,7 +13,7 @@ from torch import Tensor
 from psfkit.restore.local import doubled, halved, local_greatest, local_least, local_mean
 
 # Reaches are in cells of 2x2 pixels, levels in the root code.
-PLATEAU_REACH = 5  # how far off the darkest and the brightest value may lie
+PLATEAU_REACH = 4  # how far off the darkest and the brightest value may lie
 VALLEY_REACH = 2  # a wider valley has a flat bed, which the blur has not raised
 DEEPENING = 8.0  # how many times its own depth a valley may gain
 NOISE_SIGMAS = 1.0  # by how much noise alone moves the extremes of a neighbourhood

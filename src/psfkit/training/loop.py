@@ -56,7 +56,7 @@ def train(
     """Train until `schedule.steps`, from the checkpoint in `folder` if any; return the weights."""
     name = name_of(type(recipe.network))
     checkpoint, weights = folder / f"{name}.checkpoint", folder / f"{name}.safetensors"
-    bare = recipe.network.to(accelerator.device, memory_format=torch.channels_last)
+    bare = recipe.network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser, step = Optimiser(bare, recipe.rate), 0
     if checkpoint.exists():
         state = torch.load(checkpoint, accelerator.device, weights_only=True)

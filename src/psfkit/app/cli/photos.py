@@ -47,6 +47,12 @@ def correct(
     method: Annotated[
         MethodName, Option(help="fast leaves out the refiner network.")
     ] = MethodName.DEFAULT,
+    trust_profile: Annotated[
+        bool,
+        Option(
+            "--trust-profile", help="Apply the profile even to a photo that looks too sharp for it."
+        ),
+    ] = False,
     weights: Annotated[
         Path | None, Option(metavar="FILE", help="A refiner from `psfkit train`.")
     ] = None,
@@ -71,6 +77,7 @@ def correct(
             lens,
             method=method.value,
             strength=strength,
+            trust_profile=trust_profile,
             weights=weights,
             focal_mm=focal_mm,
             f_number=f_number,

@@ -18,6 +18,7 @@ SECTORS = 8  # over a half turn
 SECTOR_STEP = math.pi / SECTORS / 2  # the spectra turn by whole steps
 TURNS = 5  # the steps from 0 to 45 degrees
 SPECTRAL_FEATURES = 7 * len(RINGS) * SECTORS + 1
+WINDOW_POWER = (3 / 8) ** 2
 POWER_FLOOR = 1e-8  # well under the noise of 8-bit rounding
 
 
@@ -35,8 +36,8 @@ def mirror_to_octant(patches: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
 
 @cache
 @torch.inference_mode(False)
-def _polar_bins(device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the window, and matrices that average an even or an odd spectrum over polar bins."""
+def _polar_bins(device: torch.device) -> tuple[Tensor, Tensor]:
+    """Return matrices that average an even or an odd spectrum over polar bins."""
     fx, fy = half_spectrum((PATCH_PX, PATCH_PX), device)
     radius, angle = torch.hypot(fx, fy).flatten()[:, None], torch.atan2(fy, fx).flatten()[:, None]
     rings = torch.tensor(RINGS, device=device)
@@ -47,8 +48,14 @@ def _polar_bins(device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
     even = in_sector[:, :, None] * in_ring[:, None]
     # Scenes fall as 1 / f^2; without this a bin would speak only of its lowest frequencies.
     even = even / even.sum(0) * (radius[..., None] / rings).square()
-    window = torch.hann_window(PATCH_PX + 2, periodic=False, device=device)[1:-1]
-    return window * window[:, None], even.flatten(1), (even * facing.sign()[..., None]).flatten(1)
+    return even.flatten(1), (even * facing.sign()[..., None]).flatten(1)
+
+
+def windowed_spectra(codes: Tensor) -> Tensor:
+    """Return the half spectra of patches; white noise keeps WINDOW_POWER of its variance."""
+    window = torch.hann_window(PATCH_PX + 2, periodic=False, device=codes.device)[1:-1]
+    centred = codes - codes.mean((2, 3), keepdim=True)
+    return torch.fft.rfft2(centred * (window * window[:, None]), norm="ortho")
 
 
 def spectral_features(codes: Tensor, angles: Tensor) -> Tensor:
@@ -57,9 +64,8 @@ def spectral_features(codes: Tensor, angles: Tensor) -> Tensor:
     Colours rise and fall together in most scenes, so the phase of their coherence is the lateral
     colour and the ratio of their powers the axial colour.
     """
-    window, even, odd = _polar_bins(codes.device)
-    centred = codes - codes.mean((2, 3), keepdim=True)
-    spectra = torch.fft.rfft2(centred * window, norm="ortho").flatten(2)
+    even, odd = _polar_bins(codes.device)
+    spectra = windowed_spectra(codes).flatten(2)
     cross = spectra[:, ::2] * spectra[:, 1:2].conj()
     even_maps = torch.cat([spectra.real.square() + spectra.imag.square(), cross.real], 1)
     bins = torch.cat([even_maps @ even, cross.imag.contiguous() @ odd], 1).unflatten(

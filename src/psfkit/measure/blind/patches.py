@@ -47,7 +47,8 @@ def _most_detailed(frame: Frame, tops: list[int], lefts: list[int]) -> tuple[Ten
     )
     # At half size, so that edges count and noise hardly does.
     coarse = root_encode(F.avg_pool2d(light[:, light.shape[1] // 2], 2, ceil_mode=True))
-    best = int(sum(coarse.diff(dim=axis).square().sum((1, 2)) for axis in (1, 2)).argmax())
+    down, across = (coarse.diff(dim=axis).square().sum((1, 2)) for axis in (1, 2))
+    best = int((down + across).argmax())
     return light[best], torch.tensor(corners[best]) + PATCH_PX / 2
 
 

@@ -1,7 +1,7 @@
 """Training of the default method's refiner, on exact kernels and on the estimator's real errors."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -20,7 +20,7 @@ from psfkit.training.data import Generator
 from psfkit.training.draws import chance, choice, uniform
 from psfkit.training.lenses import KERNEL_PX
 from psfkit.training.loop import Batch, Schedule
-from psfkit.training.scenes import defocus, stamp
+from psfkit.training.scenes import defocus, shake, stamp
 from psfkit.training.surveys import survey
 
 PATCH_PX = 96
@@ -33,6 +33,7 @@ HEIGHTS = torch.linspace(0, 1, 25)
 HEIGHT_ODDS = (HEIGHTS + 0.05) * (1.15 - HEIGHTS).clamp(max=0.55)  # about as a frame's pixels lie
 PROCESSED_SHARE = 0.33
 BLIND_SHARE = 0.33
+ODD_SHARE = 0.05  # of profiles: discs and streaks, which no design gives but a user may import
 BEYOND_FRAME_PX = 24  # how much of a patch at the frame's border is mirrored
 RIM_PX = 4  # not scored: the network sees too little round these pixels
 ERROR_FLOOR = 0.004  # in sRGB codes; keeps a flat patch from outweighing the rest
@@ -89,11 +90,17 @@ class RefinerRecipe:
         scene = torch.cat([scenes.draw(1, PATCH_PX, uniform(0.2, 1.5), highlights) for _ in points])
         scene = camera.see(defocus(scene) if chance(0.04) else scene)
         kernels = camera.kernels(points)
-        shot = camera.shoot(convolve_periodic(scene, kernels.lens))
         blind = chance(BLIND_SHARE)
+        odd = not blind and not camera.sharpening and chance(ODD_SHARE)
+        if odd:
+            smeared = choice((defocus, shake))(kernels.lens)
+            kernels = replace(kernels, lens=smeared, shown=smeared)
+        shot = camera.shoot(convolve_periodic(scene, kernels.lens))
         if blind:
             told = known.reading.at(HEIGHTS[index]).kernels(angles, KERNEL_PX)
             told, uncertainty = camera.see(told), known.reading.uncertainty[index]
+        elif odd:
+            told, uncertainty = kernels.lens, torch.zeros(count)
         else:
             told, uncertainty = _profile_of(
                 camera, points, kernels.lens if chance(0.15) else kernels.shown

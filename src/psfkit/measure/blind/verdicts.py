@@ -1,0 +1,70 @@
+"""What follows from an estimate: how far to act on it, and whether it rules out a profile."""
+
+import torch
+from torch import Tensor
+
+from psfkit.measure.blind.estimate import BlindField
+from psfkit.measure.blind.features import PATCH_PX, WINDOW_POWER, windowed_spectra
+from psfkit.measure.blind.patches import Patches
+from psfkit.optics.coding import root_encode
+from psfkit.optics.field import Field
+from psfkit.optics.mtf import PROBE_DIRECTIONS, otf_variance, probe_frequencies, probe_otf
+from psfkit.optics.otf import half_spectrum, otf
+
+# All but the ratios are RMS differences between OTFs.
+UNSEEN_BLUR = 0.04
+SIGNIFICANCE = (1.5, 2.8)  # blur over its uncertainty: from "may be sharp" to "surely blurred"
+SIGNATURE = (0.03, 0.08)  # from "the same everywhere" to "as only a lens blurs"
+WITHOUT_SIGNATURE = 0.3  # the share of the correction that blur without a signature gets
+PROFILE_TOLERANCE = 0.08
+BANDS = ((0.12, 0.3), (0.02, 0.06))  # fine and coarse detail, in cycles per pixel
+LEAST_PASSED = 0.01
+BLUEST_SCENE = 0.55
+
+
+def _between(value: Tensor, limits: tuple[float, float]) -> float:
+    return float(((value - limits[0]) / (limits[1] - limits[0])).clamp(0, 1))
+
+
+def confidence(field: BlindField) -> float:
+    """Return the share of a blind correction, 0 to 1, that the evidence supports.
+
+    Too little correction is cheap and too much is not. A lens signs its blur by varying it with
+    height, direction and colour; blur without that may as well be the scene's or the camera's.
+    """
+    reading = field.reading.at(torch.linspace(0.1, 0.9, 17).to(field.reading.lobes))
+    otfs = reading.otfs(*probe_frequencies(reading.lobes.new_zeros(())))
+    rings = otfs.unflatten(2, (-1, PROBE_DIRECTIONS))
+    variation = (rings - rings.real.mean((0, 1, 3), keepdim=True)).flatten(2)
+    blur, signature = (otf_variance(part).mean().sqrt() for part in (otfs - 1, variation))
+    is_blurred = _between((blur - UNSEEN_BLUR) / reading.uncertainty.mean(), SIGNIFICANCE)
+    is_lens = _between(signature, SIGNATURE)
+    return is_blurred * (WITHOUT_SIGNATURE + (1 - WITHOUT_SIGNATURE) * is_lens)
+
+
+def _scene_blueness(patches: Patches, kernels: Tensor, noise: Tensor) -> Tensor:
+    """Return the energy of fine over that of coarse detail in the scene that `kernels` imply.
+
+    Scenes give 0.05 to 0.5. Undoing kernels that were never applied gives far more.
+    """
+    shape = PATCH_PX, PATCH_PX
+    frequency = torch.hypot(*half_spectrum(shape, kernels.device))
+    power = windowed_spectra(root_encode(patches.light)).abs().square()
+    power -= WINDOW_POWER * noise.square().mean()
+    passed = otf(kernels, shape).abs().square()
+    scene = (power * frequency.square() / (passed + LEAST_PASSED)).mean((0, 1))
+    fine, coarse = (scene[(frequency > low) & (frequency < high)].mean() for low, high in BANDS)
+    return fine / coarse
+
+
+def contradicts(seen: BlindField, profile: Field, patches: Patches) -> bool:
+    """Return whether a photograph is clearly sharper than the profile's lens allows.
+
+    The estimator knows only ordinary lenses and the spectrum only ordinary scenes: both must agree.
+    """
+    kernels = profile.kernels_at(patches.points)
+    excess = probe_otf(seen.kernels_at(patches.points)).abs() - probe_otf(kernels).abs()
+    doubt = seen.uncertainty_at(patches.points).mean()
+    if excess.mean() < PROFILE_TOLERANCE + doubt:
+        return False
+    return bool(_scene_blueness(patches, kernels, seen.reading.noise) > BLUEST_SCENE)
