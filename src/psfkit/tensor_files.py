@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
@@ -33,6 +34,7 @@ def opened(
     path: str | os.PathLike[str], kind: str, newest: int
 ) -> Iterator[tuple[dict[str, Any], dict[str, Tensor]]]:
     """Yield a file's document and float32 tensors. Failing to make sense of them means damage."""
+    Path(path).open("rb").close()  # the system's own words for a file that cannot be read
     try:
         with safe_open(path, "pt") as file:
             document = json.loads((file.metadata() or {}).get(KEY, "{}"))

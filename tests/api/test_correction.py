@@ -144,3 +144,60 @@ def test_real_wide_captures_come_no_farther_from_their_telephoto_twins(reference
         truth = tele.reshape(128, 4, 128, 4, 3).mean((1, 3)) / 255
         gains.append(psnr(psfkit.correct(wide), truth) - psnr(wide, truth))
     assert np.mean(gains) >= 0
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(("scale", "lamp"), [(1, 1e4), (1e-3, 0), (1e3, 0)])
+def test_floats_are_corrected_on_any_scale_and_beside_any_lamp(scene, method, scale, lamp):
+    light, profile = (
+        scene[:, :160, :160].permute(1, 2, 0).numpy(),
+        psfkit.Profile.from_kernels(GAUSSIAN, (160, 160)),
+    )
+    light[79:82, 79:82] += lamp
+    photo = psfkit.simulate(light, profile, shot_noise=1e-5, linear=True)
+    result = psfkit.correct(photo * scale, profile, method=method, linear=True) / scale
+    distance = np.hypot(*np.mgrid[-80:80, -80:80])
+    ring = (distance > 15) & (distance < 50)
+    before, after, ideal = (np.sqrt(one[ring].clip(0, 1))[None] for one in (photo, result, light))
+    assert psnr(after, ideal) > psnr(before, ideal) + 1.5
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("shifts", [(4, 4, 4), (4, 0, -4)])
+def test_kernels_off_centre_correct_as_well_as_centred_ones(sharp, method, shifts):
+    def score(shifts):
+        kernels = np.stack([np.roll(np.pad(GAUSSIAN, 4), shift, 1) for shift in shifts])
+        profile, scene = (
+            psfkit.Profile.from_kernels(kernels[None, None], (192, 128)),
+            sharp[:128, :192],
+        )
+        result = psfkit.correct(
+            psfkit.simulate(scene, profile, shot_noise=1e-4), profile, method=method
+        )
+        return psnr(result[:, 16:-16], scene[:, 16:-16])
+
+    assert score(shifts) > score((0, 0, 0)) - 1
+
+
+@pytest.mark.parametrize("hidden", [0, 255])
+def test_colour_under_transparent_pixels_does_not_reach_visible_ones(soft, camera, hidden):
+    photo = np.dstack([soft, np.full(soft.shape[:2], 255, np.uint8)])
+    photo[:130, :200] = (hidden, hidden, hidden, 0)
+    edge = np.s_[:134, :204]
+    assert np.array_equal(psfkit.correct(photo, camera.profile)[edge], photo[edge])
+    photo[photo[..., 3] > 0] = (200, 200, 200, 255)
+    assert np.array_equal(psfkit.simulate(photo, camera.profile), photo)
+
+
+def test_a_profile_for_another_setting_is_remarked_on(caplog):
+    profile = psfkit.Profile.from_kernels(GAUSSIAN, (8, 8), focal_mm=35)
+    psfkit.simulate(np.zeros((8, 8)), profile, focal_mm=200)
+    assert "is for 35 mm, but the photo was taken at 200 mm" in caplog.text
+
+
+def test_an_enlarged_sharp_profile_does_not_ring():
+    step = np.repeat([[0.2, 0.8]], 32, 1).repeat(8, 0)
+    result = psfkit.simulate(
+        step, psfkit.Profile.from_kernels(np.ones((1, 1)), (32, 4)), linear=True
+    )
+    assert np.abs(result - step)[:, np.r_[:26, 38:64]].max() < 0.005

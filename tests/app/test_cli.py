@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import psfkit
@@ -142,3 +143,32 @@ def test_help_and_usage_errors_do_not_import_torch(arguments):
     )
     assert "psfkit.app.cli" in done.stderr
     assert "torch" not in done.stderr
+
+
+def test_a_folder_goes_through_simulate_correct_and_evaluate_each_once(run, sharp):
+    psfkit.write("a/cup.png", sharp[:160, :240])
+    for command in (
+        "simulate a --profile examples/lens.psf -o b/",
+        "correct b",
+        "correct b --overwrite",
+    ):
+        assert run(command)[0] == 0
+    scores = {
+        Path(row["file"]).name: row["psnr"]
+        for row in json.loads(run("evaluate b a --json")[1])["files"]
+    }
+    assert list(scores) == ["cup.png", "cup_psfkit.png"]
+    assert run("evaluate b/cup_psfkit.png b")[0] == 0
+
+
+def test_evaluate_compares_light_across_tone_curves(run, scene):
+    psfkit.write("linear.tif", psfkit.Photo.of(scene.permute(1, 2, 0).numpy(), linear=True))
+    assert run("correct linear.tif --strength 0 -o coded.png")[0] == 0
+    assert json.loads(run("evaluate coded.png linear.tif --json")[1])["psnr"] > 80
+
+
+def test_running_out_of_memory_fails_one_photo_in_one_line(run, monkeypatch):
+    monkeypatch.setattr(
+        "psfkit.api.correction.choose_patches", lambda _: torch.empty(1 << 60, dtype=torch.uint8)
+    )
+    assert run("correct examples/photo.jpg") == (1, "", "examples/photo.jpg: not enough memory\n")

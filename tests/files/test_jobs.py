@@ -5,7 +5,7 @@ import pytest
 import pyvips
 
 from psfkit.errors import PsfkitError, UsageError
-from psfkit.files import Job, find_photos, plan, write
+from psfkit.files import CORRECTED, Job, Photo, find_photos, plan, write
 
 PIXELS = np.zeros((4, 4, 3), np.uint8)
 
@@ -57,7 +57,7 @@ def test_a_wrong_or_missing_suffix_gives_way_to_the_true_one():
 def test_an_untidy_folder_is_mirrored_with_each_photo_once():
     make("in/a.jpg", "in/day/b.jpg", "in/._a.jpg", "in/.cache/c.jpg", "in/movie.THM")
     make("in/a.xmp", "in/notes.txt", "in/A.NEF", content=b"other")
-    write("in/renamed result.png", PIXELS)
+    write("in/renamed result.png", Photo.of(PIXELS).result(PIXELS, CORRECTED))
     Path("in/day/loop").symlink_to("..")
     Path("in/alias").symlink_to("day")
     Path("in/0.jpg").symlink_to("a.jpg")

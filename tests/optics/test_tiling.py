@@ -1,8 +1,11 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 
 from psfkit.optics.frame import Frame
-from psfkit.optics.tiling import SEAM_PX, Tiling, in_parallel, periodic
+from psfkit.optics.threads import in_parallel, own_threads
+from psfkit.optics.tiling import SEAM_PX, Tiling, periodic
 
 
 @pytest.mark.parametrize(
@@ -32,3 +35,15 @@ def test_workers_stay_only_a_little_ahead_and_give_the_threads_back():
     for index, _ in enumerate(in_parallel(started.append, 20, 2)):
         assert len(started) <= index + 3
     assert torch.get_num_threads() == threads
+
+
+def test_a_thread_limit_is_the_callers_alone():
+    def in_a_new_thread():
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(torch.get_num_threads).result()
+
+    usual = in_a_new_thread()
+    with own_threads(usual + 2):
+        assert (torch.get_num_threads(), in_a_new_thread()) == (usual + 2, usual)
+        assert set(in_parallel(lambda _: torch.get_num_threads(), 6, 2)) == {1}
+    assert in_a_new_thread() == usual

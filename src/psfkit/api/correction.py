@@ -1,16 +1,16 @@
 """`correct`: undo a lens's blur and colour fringes."""
 
-import logging
 from collections.abc import Callable, Iterator
 from functools import cache
 
 import torch
 from torch import Tensor
 
-from psfkit.api.hardware import choose_device, thread_limit
-from psfkit.api.photos import Image, ProfileOrPath, field_on, frame_of, with_light
+from psfkit.api.hardware import choose_device, computing
+from psfkit.api.photos import Image, ProfileOrPath, field_on, frame_of, log, with_light
+from psfkit.api.transparency import spare_cut_edges
 from psfkit.errors import UsageError
-from psfkit.files import Photo
+from psfkit.files import CORRECTED, Photo
 from psfkit.measure.blind.estimate import estimate_field
 from psfkit.measure.blind.network import Estimator
 from psfkit.measure.blind.patches import choose_patches
@@ -26,7 +26,6 @@ CONTRADICTED = (
     "the photo is sharper than the profile's lens allows (sharpened, corrected before, or another "
     "lens?), so the profile was not used; --trust-profile applies it anyway"
 )
-log = logging.getLogger("psfkit")
 
 
 @cache
@@ -64,7 +63,9 @@ def correct(
         raise UsageError("a crop or a turn places a profile on the photo, so it needs a profile")
     where, photo = choose_device(device), Photo.of(image, linear)
     restore, frame = load_method(method, weights, where), frame_of(photo, where)
-    known = field_on(photo, profile, focal_mm, f_number, crop, turn).to(where) if profile else None
+    known = None
+    if profile is not None:
+        known = field_on(photo, profile, focal_mm, f_number, crop, turn).to(where)
 
     def bands() -> Iterator[tuple[int, Tensor]]:
         if strength == 0:
@@ -83,9 +84,9 @@ def correct(
             return
         restoration = Restoration(restore, field, seen.reading.noise, patches.grey, share)
         for top, light in restoration.bands(frame):
-            yield top, light
+            yield top, spare_cut_edges(photo, frame, top, light)
             if progress:
                 progress((top + light.shape[1]) / frame.height)
 
-    with thread_limit(threads), torch.inference_mode():
-        return with_light(image, photo, bands())
+    with computing(threads), torch.inference_mode():
+        return with_light(image, photo, bands(), CORRECTED)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import torch
 
 from psfkit.errors import UsageError
+from psfkit.optics.threads import own_threads
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -21,13 +22,15 @@ def choose_device(name: str | None) -> torch.device:
 
 
 @contextmanager
-def thread_limit(threads: int | None) -> Iterator[None]:
-    """Run on so many threads, or on as many as torch would."""
-    before = torch.get_num_threads()
+def computing(threads: int | None) -> Iterator[None]:
+    """Run on so many threads, or on as many as torch would; lack of memory is a MemoryError."""
     if threads is not None and threads < 1:
         raise UsageError(f"the number of threads must be at least 1, not {threads}")
-    torch.set_num_threads(threads or before)
     try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+        with own_threads(threads):
+            yield
+    except RuntimeError as error:
+        # The CPU's allocator has no error type of its own.
+        if isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error):
+            raise MemoryError(str(error)) from error
+        raise

@@ -1,14 +1,16 @@
 """Between the pictures that callers hand over and the light that the optics work on."""
 
+import logging
+import math
 import os
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from psfkit.errors import UsageError
 from psfkit.files import Photo
 from psfkit.optics.field import PSFField
 from psfkit.optics.frame import Frame
@@ -17,22 +19,35 @@ from psfkit.profiles.profile import Profile
 
 Image = TypeVar("Image", np.ndarray, Photo)
 ProfileOrPath = Profile | str | os.PathLike[str]
+HEADROOM = 8.0  # white lies at most this far above a picture's bright parts
+SAMPLES = 100_000
+SETTING_TOLERANCE = 1.25  # as a ratio; two thirds of a stop
+log = logging.getLogger("psfkit")
 
 
 def frame_of(photo: Photo, device: torch.device) -> Frame:
     def read(rows: slice, columns: slice) -> Tensor:
         return torch.from_numpy(photo.tone.decode(photo.colour[rows, columns])).to(device)
 
-    return Frame(photo.pixels.shape[1], photo.pixels.shape[0], read)
+    return Frame(photo.pixels.shape[1], photo.pixels.shape[0], read, _white(photo))
 
 
-def with_light(image: Image, photo: Photo, bands: Iterable[tuple[int, Tensor]]) -> Image:
+def _white(photo: Photo) -> float:
+    """Return the light that counts as white. Floats come on any scale, with lamps far above it."""
+    if photo.pixels.dtype.kind != "f":
+        return 1.0
+    step = math.ceil(math.sqrt(photo.colour.size / SAMPLES))
+    bright = float(np.quantile(photo.tone.decode(photo.colour[::step, ::step]), 0.98))
+    peak = float(photo.tone.decode(photo.colour.max(keepdims=True)).max())
+    return max(min(peak, HEADROOM * bright), min(HEADROOM * peak, 1)) if peak > 0 else 1.0
+
+
+def with_light(image: Image, photo: Photo, bands: Iterable[tuple[int, Tensor]], tag: str) -> Image:
     """Return a copy of `image`, whose Photo is `photo`, with bands of light from a top row down."""
-    result = replace(photo, pixels=photo.pixels.copy())
+    result = photo.result(photo.pixels.copy(), tag)
     for top, light in bands:
-        result.colour[top : top + light.shape[1]] = photo.tone.encode(
-            light.cpu().numpy(), photo.pixels.dtype
-        )
+        codes = photo.tone.encode(light.cpu().numpy(), photo.pixels.dtype)
+        result.colour[top : top + len(codes)] = codes
     if isinstance(image, Photo):
         return result
     return result.pixels
@@ -47,10 +62,15 @@ def field_on(
     turn: int | None,
 ) -> PSFField:
     """Return the profile's field for the photo's settings, in the photo's own pixels."""
-    if not isinstance(profile, Profile):
+    if isinstance(profile, str | os.PathLike):
         profile = Profile.load(profile)
-    setting = profile.setting_for(
-        photo.focal_mm if focal_mm is None else focal_mm,
-        photo.f_number if f_number is None else f_number,
-    )
+    if not isinstance(profile, Profile):
+        raise UsageError("a profile is a Profile or a path; Profile.from_kernels takes kernels")
+    focal_mm = photo.focal_mm if focal_mm is None else focal_mm
+    f_number = photo.f_number if f_number is None else f_number
+    setting = profile.setting_for(focal_mm, f_number)
+    pairs = ("%g mm", setting.focal_mm, focal_mm), ("f/%g", setting.f_number, f_number)
+    for form, have, want in pairs:
+        if have and want and max(have / want, want / have) > SETTING_TOLERANCE:
+            log.warning(f"the profile is for {form}, but the photo was taken at {form}", have, want)
     return placed(setting.field, (photo.pixels.shape[1], photo.pixels.shape[0]), crop, turn)

@@ -4,11 +4,11 @@ import math
 
 import torch
 
-from psfkit.api.hardware import choose_device, thread_limit
+from psfkit.api.hardware import choose_device, computing
 from psfkit.api.photos import Image, ProfileOrPath, field_on, frame_of, with_light
+from psfkit.api.transparency import blur_visible
 from psfkit.errors import UsageError
-from psfkit.files import Photo
-from psfkit.optics.blur import blur
+from psfkit.files import SIMULATED, Photo
 from psfkit.optics.sensor import Sensor
 from psfkit.profiles.placing import Crop
 
@@ -38,14 +38,14 @@ def simulate(
         raise UsageError("a noise variance must be 0 or more")
     where, photo = choose_device(device), Photo.of(image, linear)
     field = field_on(photo, profile, focal_mm, f_number, crop, turn).to(where)
-    sensor, generator = (
-        Sensor(shot_noise, read_noise),
-        torch.Generator(where).manual_seed(seed % 2**64),
-    )
-    with thread_limit(threads), torch.inference_mode():
-        light = blur(frame_of(photo, where).read(slice(None), slice(None)), field)
+    sensor = Sensor(shot_noise, read_noise)
+    generator = torch.Generator(where).manual_seed(seed % 2**64)
+    with computing(threads), torch.inference_mode():
+        light = blur_visible(photo, frame_of(photo, where).read(slice(None), slice(None)), field)
         bands = light.split(BAND_PX, 1)
         if shot_noise or read_noise:
             for band in bands:
                 band += sensor.noise(band, generator)
-        return with_light(image, photo, ((n * BAND_PX, band) for n, band in enumerate(bands)))
+        return with_light(
+            image, photo, ((n * BAND_PX, band) for n, band in enumerate(bands)), SIMULATED
+        )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from psfkit.api.hardware import choose_device, thread_limit
+from psfkit.api.hardware import choose_device, computing
 from psfkit.errors import PsfkitError, UsageError
 
 
@@ -41,8 +41,13 @@ def train(
     if steps is not None and steps < 1:
         raise UsageError(f"the number of steps must be at least 1, not {steps}")
     schedule = loop.Schedule(steps or RECIPES[recipe].steps, seed)
-    accelerator = Accelerator(cpu=choose_device(device).type == "cpu")
-    with thread_limit(threads):
+    where = choose_device(device)
+    if where.index:
+        raise UsageError(
+            "accelerate picks the GPUs for training: limit it with CUDA_VISIBLE_DEVICES"
+        )
+    accelerator = Accelerator(cpu=where.type == "cpu")
+    with computing(threads):
         torch.manual_seed(seed)
         made = RECIPES[recipe](Generator(read_photos(Path(data))), schedule, Path(output))
         return loop.train(made, schedule, Path(output), accelerator, report)

@@ -7,9 +7,12 @@ from psfkit.files.photo import Photo
 from psfkit.files.reading import read
 from psfkit.files.tone import LINEAR, SRGB, ToneCurve
 from psfkit.files.writing import write
+from psfkit.files.xmp import CORRECTED, SIMULATED
 
 __all__ = [
+    "CORRECTED",
     "LINEAR",
+    "SIMULATED",
     "SRGB",
     "Job",
     "Metadata",

@@ -26,21 +26,20 @@ def identity(path: Path) -> tuple[int, int] | Path:
     return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
 
 
-def find_photos(folder: str | Path, *, results: bool = False) -> list[Path]:
+def find_photos(folder: str | Path) -> list[Path]:
     """Return the photos in a folder and below it, each once, in order of name.
 
-    Hidden files, sidecars, a RAW or HEIC with a JPEG twin and, unless `results`, psfkit's own
-    results are passed over. A photo that `read` will refuse is listed, so that it is not
-    lost without a word.
+    Hidden files, sidecars and a RAW or HEIC with a JPEG twin are passed over. A photo that `read`
+    will refuse is listed, so that it is not lost without a word.
     """
-    photos, problems = walk(Path(folder), results)
+    photos, problems = walk(Path(folder), None)
     if problems:
         raise PsfkitError(next(iter(problems.values())))
     return photos
 
 
-def walk(root: Path, results: bool = False) -> tuple[list[Path], dict[Path, str]]:
-    """Return a tree's photos, and the message for each of its folders that cannot be listed."""
+def walk(root: Path, skip: str | None) -> tuple[list[Path], dict[Path, str]]:
+    """Return a tree's photos but for results tagged `skip`, and a message for each bad folder."""
     photos: list[Path] = []
     problems = {}
     seen = set()
@@ -60,7 +59,7 @@ def walk(root: Path, results: bool = False) -> tuple[list[Path], dict[Path, str]
         # Links come last, here and below, so that a photo goes by its real name if it can.
         folders.extendleft(entry for entry in sorted(inner) if not entry.is_symlink())
         folders.extend(entry for entry in sorted(inner) if entry.is_symlink())
-        photos += _photos_among([entry for entry in entries if entry not in inner], results)
+        photos += _photos_among([entry for entry in entries if entry not in inner], skip)
     unique: dict[object, Path] = {}
     for photo in sorted(photos, key=Path.is_symlink):
         unique.setdefault(identity(photo), photo)
@@ -71,7 +70,7 @@ def _is_visible(path: Path) -> bool:
     return not path.name.startswith(".") and path.name not in _SYSTEM_FOLDERS
 
 
-def _photos_among(files: list[Path], results: bool) -> Iterator[Path]:
+def _photos_among(files: list[Path], skip: str | None) -> Iterator[Path]:
     unsupported = []
     jpeg_stems = set()
     for path in files:
@@ -88,7 +87,7 @@ def _photos_among(files: list[Path], results: bool) -> Iterator[Path]:
             if kind or path.suffix.lower() in _PHOTO_SUFFIXES:
                 yield path
         else:
-            if results or not xmp.is_marked(metadata.xmp):
+            if not skip or xmp.tag_of(metadata.xmp) != skip:
                 if kind is formats.JPEG:
                     jpeg_stems.add(path.stem.casefold())
                 yield path

@@ -13,6 +13,7 @@ from psfkit.files import formats
 from psfkit.files.folders import identity, walk
 from psfkit.files.identify import HEIC_SUFFIXES, RAW_SUFFIXES, identify
 from psfkit.files.problems import naming
+from psfkit.files.xmp import CORRECTED
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,17 @@ class Job:
 
 
 def plan(
-    inputs: Sequence[str | Path], output: str | Path | None, *, overwrite: bool, tag: str = "psfkit"
+    inputs: Sequence[str | Path],
+    output: str | Path | None,
+    *,
+    overwrite: bool,
+    tag: str = CORRECTED,
 ) -> list[Job]:
     """Return a job for each photo among the input files and folders. Nothing is written.
 
     `output` is a folder if it is one or is a string that ends in a slash, and else a file.
-    Without it, a result is `<stem>_<tag><suffix>` beside its source.
+    Without it, a result is `<stem>_<tag><suffix>` beside its source. Results of that kind are
+    passed over in folders.
     """
     target = None if output is None else Path(output)
     to_folder = target is not None and (
@@ -56,7 +62,7 @@ def plan(
 def _jobs(given: Path, folder: Path | None, tag: str) -> Iterator[Job]:
     photos, root = [given], given.parent
     if os.path.isdir(given):  # noqa: PTH112 (never raises)
-        (photos, problems), root = walk(given), given
+        (photos, problems), root = walk(given, tag), given
         yield from (Job(path, None, problem) for path, problem in problems.items())
         if not photos and not problems:
             yield Job(given, None, f"{given}: has no photos, other than psfkit's own results")

@@ -1,10 +1,11 @@
 """A photograph in memory."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from psfkit.errors import PsfkitError
+from psfkit.errors import PsfkitError, UsageError
+from psfkit.files import xmp
 from psfkit.files.metadata import Metadata
 from psfkit.files.tone import LINEAR, SRGB, ToneCurve
 
@@ -35,10 +36,19 @@ class Photo:
         pixels = np.atleast_3d(self.pixels)
         return pixels[..., : 3 if pixels.shape[2] > 2 else 1]
 
+    def result(self, pixels: np.ndarray, tag: str) -> "Photo":
+        """Return the photo with new pixels, marked so that folder runs do not do it again."""
+        metadata = replace(self.metadata, xmp=xmp.marked(self.metadata.xmp, tag))
+        return replace(self, pixels=pixels, metadata=metadata)
+
     @classmethod
     def of(cls, image: "np.ndarray | Photo", linear: bool = False) -> "Photo":
         """Wrap an array, which is sRGB-coded unless `linear`. A Photo is returned as it is."""
         if isinstance(image, Photo):
+            if linear and image.tone is not LINEAR:
+                raise UsageError(
+                    "a Photo has its own tone curve; pass its pixels to call them linear"
+                )
             return image
         check_pixels(image)
         pixels = np.asarray(image, image.dtype.newbyteorder("="))

@@ -2,9 +2,14 @@
 
 import re
 
+# The kinds of result. Each is also what ends such a result's name.
+CORRECTED, SIMULATED = "psfkit", "simulated"
+WRITTEN = "written"  # any other picture, which folder runs treat as an original
+
 _NAMESPACE = b"urn:psfkit:xmp:1/"
 _RDF = b"xmlns:rdf='http://www.w3.org/1999/02/22-rdf-syntax-ns#'"
-_MARK = b"<rdf:Description rdf:about='' xmlns:psfkit='%s' psfkit:Result='True'/>" % _NAMESPACE
+_MARK = b"<rdf:Description rdf:about='' xmlns:psfkit='%s' psfkit:Result='%s'/>"
+_TAG = re.compile(rb"(psfkit:Result\s*(?:=\s*['\"]|>))(\w+)")  # as an attribute or an element
 _END_OF_RDF = re.compile(rb"</rdf:RDF\s*>")
 
 
@@ -17,13 +22,15 @@ def packet(descriptions: bytes) -> bytes:
     ) % (_RDF, descriptions)
 
 
-def is_marked(xmp: bytes) -> bool:
-    return _NAMESPACE in xmp
+def tag_of(xmp: bytes) -> str | None:
+    """Return the kind of result that a packet marks its picture as."""
+    found = _TAG.search(xmp)
+    return found[2].decode() if found else None
 
 
-def marked(xmp: bytes) -> bytes:
-    """Return the packet with the mark added and every other byte as it was."""
-    if is_marked(xmp):
-        return xmp
-    end = _END_OF_RDF.search(xmp)
-    return xmp[: end.start()] + _MARK + xmp[end.start() :] if end else packet(_MARK)
+def marked(xmp: bytes, tag: str) -> bytes:
+    """Return the packet with the mark set and every other byte as it was."""
+    if tag_of(xmp):
+        return _TAG.sub(rb"\g<1>" + tag.encode(), xmp, count=1)
+    mark, end = _MARK % (_NAMESPACE, tag.encode()), _END_OF_RDF.search(xmp)
+    return xmp[: end.start()] + mark + xmp[end.start() :] if end else packet(mark)

@@ -27,11 +27,3 @@ def root_encode(light: Tensor) -> Tensor:
 def root_decode(code: Tensor) -> Tensor:
     """Return the linear light of a root code."""
     return code.clamp(min=0).square() - ROOT_TOE
-
-
-def white_level(light: Tensor) -> Tensor:
-    """Return what each of the tiles (N, C, H, W) must be divided by to lie under 1, (N, 1, 1, 1).
-
-    It is 1 unless the picture has a high dynamic range.
-    """
-    return light.amax((1, 2, 3), keepdim=True).clamp_(min=1)

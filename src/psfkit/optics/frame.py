@@ -9,11 +9,15 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Frame:
-    """`read(rows, columns)` returns the light (C, h, w) of a part; C is 1 or 3."""
+    """`read(rows, columns)` returns the light (C, h, w) of a part; C is 1 or 3.
+
+    Light above `white` counts as a clipped highlight.
+    """
 
     width: int
     height: int
     read: Callable[[slice, slice], Tensor]
+    white: float = 1.0
 
     @classmethod
     def of(cls, light: Tensor) -> Self:

@@ -6,7 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from psfkit.optics.otf import centred_axis, half_spectrum, kernels_from_otf, phasors
+from psfkit.optics.otf import centred_axis, half_spectrum, kernels_from_otf, phasors, shift_otf
+
+ROLL_OFF = 0.25  # cycles per sample
 
 
 def odd(size: float) -> int:
@@ -41,9 +43,11 @@ def _from_centre(kernels: Tensor, centres: Tensor) -> Tensor:
     )
 
 
-def radius_rms(kernels: Tensor) -> Tensor:
-    """Return the RMS distance (...) of each kernel's light from the centre sample."""
-    squared = _from_centre(kernels, kernels.new_zeros(2)).abs().square()
+def radius_rms(kernels: Tensor, centres: Tensor | None = None) -> Tensor:
+    """Return the RMS distance (...) of each kernel's light from `centres` or the centre sample."""
+    squared = (
+        _from_centre(kernels, kernels.new_zeros(2) if centres is None else centres).abs().square()
+    )
     return (normalised(kernels) * squared).sum((-2, -1)).clamp(min=0).sqrt()
 
 
@@ -55,15 +59,15 @@ def resampled(kernels: Tensor, oversampling: float, offsets_px: Tensor, size: in
     fx, fy = half_spectrum((size, size), kernels.device)
     position = centred_axis(kernels.shape[-1], kernels.device) / oversampling
 
+    # An enlarged kernel says nothing past its own Nyquist frequency; a hard cut there would ring.
+    fade = max(min(ROLL_OFF * oversampling, (1 - oversampling) / 2), 1e-6)
+
     def transform(frequency: Tensor) -> Tensor:
-        return phasors(frequency, position) * (frequency.abs() <= oversampling / 2)[:, None]
+        passed = ((oversampling / 2 - frequency.abs()) / fade).clamp(-1, 1)
+        return phasors(frequency, position) * ((1 + (math.pi / 2 * passed).sin()) / 2)[:, None]
 
     spectrum = transform(fy[:, 0]) @ (kernels.to(torch.complex64) @ transform(fx).T)
-    move = (
-        phasors(offsets_px[..., 1], fy[:, 0])[..., None]
-        * phasors(offsets_px[..., 0], fx)[..., None, :]
-    )
-    return kernels_from_otf(spectrum * move, size)
+    return kernels_from_otf(spectrum * shift_otf(offsets_px, (size, size)), size)
 
 
 def shape_of(kernels: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -65,3 +65,10 @@ def convolve_periodic(light: Tensor, kernels: Tensor) -> Tensor:
 def unsharp_otf(frequency: Tensor, amount: Tensor | float, sigma_px: Tensor | float) -> Tensor:
     """Return the transfer function of an unsharp mask, as cameras sharpen with."""
     return 1 + amount * (1 - (-2 * (math.pi * sigma_px * frequency).square()).exp())
+
+
+def shift_otf(offsets_px: Tensor, shape: tuple[int, int]) -> Tensor:
+    """Return the half spectra (..., H, W // 2 + 1) that move a frame by x and y (..., 2)."""
+    fx, fy = half_spectrum(shape, offsets_px.device)
+    down, across = phasors(offsets_px[..., 1], fy[:, 0]), phasors(offsets_px[..., 0], fx)
+    return down[..., None] * across[..., None, :]

@@ -41,7 +41,7 @@ def bin_rays(rays_px: Tensor, weights: Tensor, size: int, sigma_px: float) -> Te
     fine = size * SUBPIXELS
     position = (rays_px * SUBPIXELS + fine // 2).reshape(-1, *rays_px.shape[-2:])
     inside = ((position >= 0) & (position < fine - 1)).all(-2)
-    weight = weights.expand(*rays_px.shape[:-2], -1).reshape(inside.shape) * inside
+    weight = weights.expand_as(rays_px[..., 0, :]).reshape(inside.shape) * inside
     corner = position.floor().clamp(0, fine - 2)
     right, down = (position - corner).unbind(-2)
     first = (corner[:, 1] * fine + corner[:, 0]).long()

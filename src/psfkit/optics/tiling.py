@@ -5,9 +5,7 @@ later, so their ramps coincide and add up to 1. The context is read but never wr
 """
 
 import math
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -106,23 +104,3 @@ class Tiling:
             origin = row * self.step - self.blend // 2
             stop = self.height - origin if row == self.rows - 1 else self.step
             yield max(origin, 0), strip[:, max(-origin, 0) : stop]
-
-
-def in_parallel(work: Callable[[int], Tensor], count: int, workers: int) -> Iterator[Tensor]:
-    """Yield work(0) to work(count - 1) in order, done by single-threaded workers a little ahead.
-
-    A tile stays in one core's cache this way, which sharing each operation among cores would spoil.
-    """
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-            pending: deque[Future[Tensor]] = deque()
-            for index in range(count):
-                pending.append(pool.submit(work, index))
-                if len(pending) > workers:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-    finally:
-        torch.set_num_threads(threads)

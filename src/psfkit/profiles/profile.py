@@ -88,7 +88,9 @@ class Profile:
             raise UsageError("a frame needs a width and a height of at least 1")
         for name, value in (("focal length", focal_mm), ("f-number", f_number)):
             require_positive(name, value)
-        psf_field = PSFField.from_kernels(checked_kernels(kernels), frame_px)
+        psf_field = PSFField.from_kernels(
+            checked_kernels(kernels), (int(frame_px[0]), int(frame_px[1]))
+        )
         setting = Setting(psf_field, focal_mm, f_number)
         return cls((setting,), camera=camera, lens=lens, made={"method": "import"})
 
@@ -122,7 +124,7 @@ class Profile:
         """Return kernels (rows, columns, C, size, size) at the centres of a grid of equal cells."""
         psf_field = self.setting_for(focal_mm, f_number).field
         rows, columns = psf_field.uncertainty.shape if grid is None else grid
-        size = psf_field.size_px if size is None else size
+        size = min(psf_field.size_px, LARGEST_KERNEL_PX) if size is None else size
         if min(rows, columns, size) < 1 or size > max(LARGEST_KERNEL_PX, psf_field.size_px):
             raise UsageError(
                 f"the grid needs a node, and the size must be 1 to {LARGEST_KERNEL_PX}"

@@ -71,8 +71,7 @@ def save_profile(profile: Profile, path: str | os.PathLike[str], *, overwrite: b
 
 def load_profile(path: str | os.PathLike[str]) -> Profile:
     with naming(path):
-        with Path(path).open("rb") as file:
-            _check_size(os.fstat(file.fileno()).st_size)
+        _check_size(Path(path).stat().st_size)
         with opened(path, "profile", FORMAT_VERSION) as (document, tensors):
             return _parse(document, tensors)
 

@@ -16,7 +16,7 @@ DIRECTIONS_DEG = (0, 45, 90, 135)
 
 
 def _at_height(field: PSFField, height: float) -> dict[str, float | None]:
-    """Return means over the four diagonals. MTF50 is green's, with the pixel's own blur."""
+    """Return means over the diagonals. MTF50 is green's, with the pixel's own blur."""
     corners = torch.tensor([[-1, -1], [1, -1], [-1, 1], [1, 1]])
     kernels = field.kernels_at((1 + height * corners) * torch.tensor(field.frame_px) / 2)
     middle, frequency = kernels.shape[1] // 2, torch.linspace(0, NYQUIST, 101)
@@ -26,7 +26,7 @@ def _at_height(field: PSFField, height: float) -> dict[str, float | None]:
     half, centres = float(mtf50(frequency, torch.cat(curves).mean(0))), centroid(kernels)
     return {
         "height": height,
-        "rms_px": float(radius_rms(kernels).mean()),
+        "rms_px": float(radius_rms(kernels, centres[:, middle, None]).mean()),
         "mtf50": None if math.isnan(half) else half,
         "lateral_colour_px": float((centres - centres[:, middle, None]).norm(dim=2).amax(1).mean()),
     }

@@ -8,11 +8,12 @@ from itertools import chain
 import torch
 from torch import Tensor
 
-from psfkit.optics.coding import white_level
 from psfkit.optics.field import Field, cell_centres, grid_points
 from psfkit.optics.frame import Frame
 from psfkit.optics.kernels import radius_rms
-from psfkit.optics.tiling import SEAM_PX, Tiling, fast_length, in_parallel, periodic
+from psfkit.optics.threads import in_parallel
+from psfkit.optics.tiling import SEAM_PX, Tiling, fast_length, periodic
+from psfkit.restore.alignment import aligned
 from psfkit.restore.evidence import Evidence
 from psfkit.restore.halos import without_halos
 
@@ -21,10 +22,7 @@ Method = Callable[[Evidence, int], tuple[Tensor, Tensor]]
 
 CELLS_ON_DIAGONAL = 30  # a lens's PSF changes little within one of so many cells
 STEPS_PX = (64, 256)  # shorter wastes work on overlap; longer does not fit a core's cache
-BLENDS_PX = (
-    24,
-    8,
-)  # for the small tiles of a small frame, whose kernels differ more, and for others
+BLENDS_PX = (24, 8)  # for a small frame, whose tiles' kernels differ more, and for a large one
 RIM_PX = 4  # of a method's result, not used: a network sees too little round it
 BORDER_STEP_PX = 16  # keeps tiles on JPEG's grid
 BORDER_RADII = 3.0  # how many RMS radii of the blur a deconvolution needs round its result
@@ -55,7 +53,10 @@ class Restoration:
             tiles = tiling.cut(frame, row)
             kernels, doubts = self.field.kernels_at(points), self.field.uncertainty_at(points)
             parts = (slice(first, first + batch) for first in range(0, len(tiles), batch))
-            results = (self._restore(tiles[at], kernels[at], doubts[at], border) for at in parts)
+            results = (
+                self._restore(tiles[at], kernels[at], doubts[at], border, frame.white)
+                for at in parts
+            )
             return tiling.join(chain.from_iterable(results))
 
         return tiling.stack(
@@ -74,27 +75,28 @@ class Restoration:
         context = RIM_PX + border + SEAM_PX // 2
         return Tiling(frame.height, frame.width, step, blend, context), border
 
-    def _restore(self, tiles: Tensor, kernels: Tensor, uncertainty: Tensor, border: int) -> Tensor:
-        light = periodic(tiles)
-        white = white_level(light)
+    def _restore(
+        self, tiles: Tensor, kernels: Tensor, uncertainty: Tensor, border: int, white: float
+    ) -> Tensor:
         if self.grey:
             kernels = kernels.mean(1, keepdim=True)
+        light, kernels = aligned(periodic(tiles), kernels, min(self.strength, 1))
         evidence = Evidence(
-            light=(light / white).expand(-1, 3, -1, -1),
+            light=(light / white).clamp_(max=1).expand(-1, 3, -1, -1),
             kernels=kernels.expand(-1, 3, -1, -1),
             uncertainty=uncertainty,
-            noise=self.noise / white.view(-1, 1).sqrt(),
+            noise=self.noise.expand(len(light), 2),
         )
         code, result = self.method(evidence, border)
         if self.strength != 1:
             result = torch.lerp(code, result, self.strength)
         result = without_halos(code, result, evidence.noise)
         code, result = _inner(code, RIM_PX), _inner(result, RIM_PX)
-        # Adding the change, rather than decoding the result, keeps light that lies under zero.
+        # Adding the change, rather than decoding the result, keeps light outside 0 to white.
         change = (result - code).mul_(result + code)
         if self.grey:
             change = change.mean(1, keepdim=True)
-        return torch.addcmul(_inner(light, border + RIM_PX), change, white)
+        return torch.add(_inner(light, border + RIM_PX), change, alpha=white)
 
 
 def _inner(tiles: Tensor, border: int) -> Tensor:

@@ -14,20 +14,23 @@ from psfkit.restore.refiner import Refiner
 Weights = str | os.PathLike[str] | None
 
 
-def _default(weights: Weights, device: torch.device) -> Method:
+def _default(weights: Weights, device: torch.device | str) -> Method:
     return load_network(Refiner, weights).to(device)
 
 
-def _fast(weights: Weights, _: torch.device) -> Method:
+def _fast(weights: Weights, _: torch.device | str) -> Method:
     if weights:
         raise UsageError("the fast method has no refiner, so it takes no weights")
     return restore_fast
 
 
-METHODS: dict[str, Callable[[Weights, torch.device], Method]] = {"default": _default, "fast": _fast}
+METHODS: dict[str, Callable[[Weights, torch.device | str], Method]] = {
+    "default": _default,
+    "fast": _fast,
+}
 
 
-def load_method(name: str, weights: Weights, device: torch.device) -> Method:
+def load_method(name: str, weights: Weights, device: torch.device | str) -> Method:
     if name not in METHODS:
         raise UsageError(f"there is no method {name!r}; choose {' or '.join(METHODS)}")
     return METHODS[name](weights, device)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Protocol
 
 import torch
@@ -59,10 +60,13 @@ def train(
     bare = recipe.network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser, step = Optimiser(bare, recipe.rate), 0
     if checkpoint.exists():
-        state = torch.load(checkpoint, accelerator.device, weights_only=True)
-        bare.load_state_dict(state["network"])
-        optimiser.load_state_dict(state["optimiser"])
-        step = state["step"]
+        try:
+            state = torch.load(checkpoint, accelerator.device, weights_only=True)
+            bare.load_state_dict(state["network"])
+            optimiser.load_state_dict(state["optimiser"])
+            step = state["step"]
+        except (OSError, EOFError, UnpicklingError, RuntimeError, KeyError, ValueError) as error:
+            raise PsfkitError(f"{checkpoint}: is damaged, or of another network") from error
     network = accelerator.prepare(bare)
 
     def scores(model: nn.Module, batch: Batch) -> dict[str, Tensor]:

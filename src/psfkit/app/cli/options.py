@@ -9,6 +9,13 @@ from psfkit.errors import UsageError
 
 _BY = r"\s*[xX\N{MULTIPLICATION SIGN}*]\s*"
 
+
+def _checked_turn(degrees: int | None) -> int | None:
+    if degrees not in (None, 0, 90, 180, 270):
+        raise UsageError(f"--turn takes 90, 180 or 270, not {degrees}")
+    return degrees
+
+
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a result that exists.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:1, ...  [default: the best present]")]
@@ -24,7 +31,9 @@ CropText = Annotated[
 Turn = Annotated[
     int | None,
     Option(
-        metavar="90|180|270", help="Degrees that the pixels were turned clockwise after the shot."
+        metavar="90|180|270",
+        callback=_checked_turn,
+        help="Degrees that the pixels were turned clockwise after the shot.",
     ),
 ]
 

@@ -1,5 +1,6 @@
 """The commands that turn photos into photos: `correct` and `simulate`."""
 
+import itertools
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -70,6 +71,10 @@ def correct(
 
     box, jobs = parse_crop(crop), plan(photos, output, overwrite=overwrite)
     lens = psfkit.Profile.load(profile) if profile else None
+    if weights:  # a bad file is said once, not for each photo
+        from psfkit.restore.methods import load_method
+
+        load_method(method, weights, "cpu")
     done = run(
         jobs,
         lambda photo, progress: psfkit.correct(
@@ -100,7 +105,7 @@ def simulate(
         float, Option(min=0, help="Noise variance for each unit of light.")
     ] = 0.0,
     read_noise: Annotated[float, Option(min=0, help="Noise variance in the dark.")] = 0.0,
-    seed: Annotated[int, Option(help="Of the noise.")] = 0,
+    seed: Annotated[int, Option(help="Of the first photo's noise; then one more each.")] = 0,
     focal_mm: FocalMm = None,
     f_number: FNumber = None,
     crop: CropText = None,
@@ -111,9 +116,10 @@ def simulate(
 ) -> None:
     """Blur sharp photos as a lens would."""
     from psfkit.app.cli.batch import run
-    from psfkit.files import plan
+    from psfkit.files import SIMULATED, plan
 
-    box, jobs = parse_crop(crop), plan(photos, output, overwrite=overwrite, tag="simulated")
+    seeds = itertools.count(seed)
+    box, jobs = parse_crop(crop), plan(photos, output, overwrite=overwrite, tag=SIMULATED)
     lens = psfkit.Profile.load(profile)
     done = run(
         jobs,
@@ -122,7 +128,7 @@ def simulate(
             lens,
             shot_noise=shot_noise,
             read_noise=read_noise,
-            seed=seed,
+            seed=next(seeds),
             focal_mm=focal_mm,
             f_number=f_number,
             crop=box,

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from psfkit.measure.blind.features import PATCH_PX
-from psfkit.optics.coding import root_encode, white_level
+from psfkit.optics.coding import root_encode
 from psfkit.optics.frame import Frame
 from psfkit.optics.tiling import mirrored
 
@@ -66,5 +66,5 @@ def choose_patches(frame: Frame) -> Patches:
     ]
     light, points = map(torch.stack, zip(*chosen, strict=True))
     down, across = (mirrored(0, PATCH_PX, length) for length in light.shape[2:])
-    light = (light / white_level(light))[:, :, down][..., across].expand(-1, 3, -1, -1)
+    light = (light / frame.white).clamp(max=1)[:, :, down][..., across].expand(-1, 3, -1, -1)
     return Patches(light, points.to(light.device))

@@ -1,0 +1,52 @@
+"""CPU threads: a limit that holds for one caller alone, and workers that use one core each."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+_SETTING = threading.Lock()
+
+
+def _set_own_threads(count: int | None) -> int:
+    """Set how many threads torch uses for the calling thread, and return how many it used.
+
+    `set_num_threads` also sets what every new thread starts with, so another thread puts that back.
+    """
+    with _SETTING:
+        before = torch.get_num_threads()
+        if count not in (None, before):
+            with ThreadPoolExecutor(1) as other:
+                shared = other.submit(torch.get_num_threads).result()
+                torch.set_num_threads(count or before)
+                other.submit(torch.set_num_threads, shared).result()
+    return before
+
+
+@contextmanager
+def own_threads(count: int | None) -> Iterator[None]:
+    """Run the calling thread's operations on so many threads, or on as many as torch would."""
+    before = _set_own_threads(count)
+    try:
+        yield
+    finally:
+        _set_own_threads(before)
+
+
+def in_parallel(work: Callable[[int], Tensor], count: int, workers: int) -> Iterator[Tensor]:
+    """Yield work(0) to work(count - 1) in order, done by single-threaded workers a little ahead.
+
+    A tile stays in one core's cache this way, which sharing each operation among cores would spoil.
+    """
+    with own_threads(1), ThreadPoolExecutor(workers, "psfkit", _set_own_threads, (1,)) as pool:
+        pending: deque[Future[Tensor]] = deque()
+        for index in range(count):
+            pending.append(pool.submit(work, index))
+            if len(pending) > workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

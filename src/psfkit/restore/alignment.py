@@ -1,0 +1,25 @@
+"""Large shifts are undone first, since the methods compare result and tile pixel by pixel."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from psfkit.optics.kernels import centroid, resampled
+from psfkit.optics.otf import shift_otf
+
+# Smaller shifts are left to the deconvolution, which saves two transforms.
+COMMON_SHIFT_PX = 0.25
+LATERAL_COLOUR_PX = 1.25
+
+
+def aligned(light: Tensor, kernels: Tensor, share: float) -> tuple[Tensor, Tensor]:
+    """Return periodic tiles (N, C, H, W) moved back by `share` of their large shifts, and kernels
+    (N, C, k, k) without those shifts."""
+    centres = centroid(kernels)
+    green = centres[:, centres.shape[1] // 2, None]
+    shifts = F.softshrink(green, COMMON_SHIFT_PX) + F.softshrink(centres - green, LATERAL_COLOUR_PX)
+    if not shifts.any():
+        return light, kernels
+    shape = light.shape[-2], light.shape[-1]
+    moved = torch.fft.irfft2(torch.fft.rfft2(light) * shift_otf(-share * shifts, shape), shape)
+    return moved, resampled(kernels, 1, -shifts, kernels.shape[-1])
