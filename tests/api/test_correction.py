@@ -74,12 +74,14 @@ def test_a_grey_photo_stays_grey_in_one_channel_or_three(soft, camera, blind):
 @pytest.mark.parametrize(
     "shape", [(1, 1), (1, 300), (300, 1), (3, 5), (63, 65), (129, 67), (40, 3000)]
 )
-def test_any_size_works(soft, method, shape):
-    photo = np.tile(soft, (1, 6, 1))[: shape[0], : shape[1]] / 255
-    for profile in (None, psfkit.Profile.from_kernels(GAUSSIAN, shape[::-1])):
+def test_any_size_works(sharp, method, shape):
+    scene = np.tile(sharp, (1, 6, 1))[: shape[0], : shape[1]] / 255
+    lens = psfkit.Profile.from_kernels(GAUSSIAN, shape[::-1])
+    photo = psfkit.simulate(scene, lens)
+    for profile in (None, lens):
         result = psfkit.correct(photo, profile, method=method)
         assert result.shape == photo.shape
-        assert np.abs(result - photo).mean() < 0.03
+        assert (result - scene).std() < (photo - scene).std() + 1e-3
 
 
 def test_threads_do_not_change_the_result_and_progress_ends_at_one(soft, camera, corrected):

@@ -164,7 +164,7 @@ def test_a_folder_goes_through_simulate_correct_and_evaluate_each_once(run, shar
 def test_evaluate_compares_light_across_tone_curves(run, scene):
     psfkit.write("linear.tif", psfkit.Photo.of(scene.permute(1, 2, 0).numpy(), linear=True))
     assert run("correct linear.tif --strength 0 -o coded.png")[0] == 0
-    assert json.loads(run("evaluate coded.png linear.tif --json")[1])["psnr"] > 80
+    assert json.loads(run("evaluate coded.png linear.tif --json")[1])["ssim"] > 0.9999
 
 
 def test_running_out_of_memory_fails_one_photo_in_one_line(run, monkeypatch):

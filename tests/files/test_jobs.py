@@ -61,7 +61,9 @@ def test_an_untidy_folder_is_mirrored_with_each_photo_once():
     Path("in/day/loop").symlink_to("..")
     Path("in/alias").symlink_to("day")
     Path("in/0.jpg").symlink_to("a.jpg")
-    assert find_photos("in") == [Path("in/a.jpg"), Path("in/day/b.jpg")]
+    assert find_photos("in") == [
+        Path("in", n) for n in ("a.jpg", "day/b.jpg", "renamed result.png")
+    ]
     assert targets([Path("in"), Path("in/a.jpg")], "out/") == ["out/a.jpg", "out/day/b.jpg"]
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import pyvips
 
-from psfkit.files import Metadata, Photo, find_photos, read, write, xmp
+from psfkit.files import CORRECTED, Metadata, Photo, plan, read, write, xmp
 
 SUFFIXES = [".jpg", ".png", ".tif", ".webp", ".avif"]
 TAGS = {
@@ -31,10 +31,11 @@ def test_tags_cross_every_format(tmp_path, noise, exiftool, first):
     iptc = {} if first == ".webp" else {"IPTC:Keywords": "harbour"}
     exiftool(*(f"-{name}={value}" for name, value in (tags | iptc).items()), source)
     # By way of AVIF too, which exiftool cannot turn.
-    write(tmp_path / "between.avif", read(source))
+    corrected = read(source).result(read(source).pixels, CORRECTED)
+    write(tmp_path / "between.avif", corrected)
     results = [tmp_path / f"result{suffix}" for suffix in SUFFIXES]
     for path in results:
-        write(path, read(source))
+        write(path, corrected)
     write(tmp_path / "again.jpg", read(tmp_path / "between.avif"))
     paths = [*results, tmp_path / "again.jpg"]
     for path, found in zip(paths, exiftool("-G", *paths), strict=True):
@@ -44,7 +45,7 @@ def test_tags_cross_every_format(tmp_path, noise, exiftool, first):
         assert (photo.camera, photo.lens) == ("NIKON D850", TAGS["LensModel"])
         assert (photo.focal_mm, photo.f_number, photo.orientation) == (50, 2.8, 6)
         assert photo.pixels.shape == (9, 13, 3)
-    assert find_photos(tmp_path) == [source]
+    assert [job.source for job in plan([tmp_path], None, overwrite=False)] == [source]
 
 
 def canon_exif(order):
@@ -103,10 +104,10 @@ def test_xmp_too_long_for_a_jpeg_segment(tmp_path, noise, exiftool):
         b"<rdf:Description rdf:about='' xmlns:photoshop='http://ns.adobe.com/photoshop/1.0/'"
         b" photoshop:History='%s'/>" % history.encode()
     )
-    write(tmp_path / "a.jpg", Photo(noise(), metadata=Metadata(xmp=packet)))
+    write(tmp_path / "a.jpg", Photo(noise(), metadata=Metadata(xmp=xmp.marked(packet, CORRECTED))))
     write(tmp_path / "b.jpg", read(tmp_path / "a.jpg"))
     assert exiftool("-History", tmp_path / "b.jpg")[0]["History"] == history
-    assert find_photos(tmp_path) == []
+    assert "own results" in plan([tmp_path], None, overwrite=False)[0].problem
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png"])

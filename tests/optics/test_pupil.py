@@ -85,8 +85,8 @@ def test_an_aberrated_psf_is_prysms():
 def test_rays_and_waves_agree_on_a_large_aberration():
     coefficients = waves({4: 1.2, 6: 0.5, 8: 0.3})
     rays = 2 * ray_errors(coefficients, pupil_samples(20_000))  # in diffraction units
-    geometric = bin_rays(rays, torch.ones(1), 65, 0.3)
-    diffracted = psf_from_wavefront(coefficients, **GREEN_F4, pitch_um=2, size=65)
+    geometric = bin_rays(rays, torch.ones(1), 97, 0.3)
+    diffracted = psf_from_wavefront(coefficients, **GREEN_F4, pitch_um=2, size=97)
     assert torch.allclose(centroid(geometric), centroid(diffracted), atol=0.1)
     assert float(radius_rms(geometric)) == pytest.approx(float(radius_rms(diffracted)), rel=0.03)
 

@@ -37,7 +37,7 @@ def write(path: str | Path, image: Photo | np.ndarray, *, overwrite: bool = Fals
             photo.metadata,
             icc=profile,
             exif=exif.updated(photo.metadata.exif, photo.orientation, photo.metadata.dpi),
-            xmp=xmp.marked(photo.metadata.xmp, xmp.tag_of(photo.metadata.xmp) or xmp.WRITTEN),
+            xmp=xmp.marked(photo.metadata.xmp, xmp.tag_of(photo.metadata.xmp)),
         )
         with atomic_file(path, overwrite=overwrite) as file:
             kind.save(file, pixels, metadata)

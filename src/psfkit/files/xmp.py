@@ -28,8 +28,9 @@ def tag_of(xmp: bytes) -> str | None:
     return found[2].decode() if found else None
 
 
-def marked(xmp: bytes, tag: str) -> bytes:
+def marked(xmp: bytes, tag: str | None) -> bytes:
     """Return the packet with the mark set and every other byte as it was."""
+    tag = tag or WRITTEN
     if tag_of(xmp):
         return _TAG.sub(rb"\g<1>" + tag.encode(), xmp, count=1)
     mark, end = _MARK % (_NAMESPACE, tag.encode()), _END_OF_RDF.search(xmp)

@@ -110,7 +110,7 @@ def _xmp_segments(packet: bytes) -> bytes:
     )
     prefix = _EXTENDED_XMP + digest + struct.pack(">L", len(packet))
     room = _SEGMENT_BYTES - len(prefix) - 4
-    return _segment(_APP1, _XMP + xmp.marked(pointer)) + b"".join(
+    return _segment(_APP1, _XMP + xmp.marked(pointer, xmp.tag_of(packet))) + b"".join(
         _segment(_APP1, prefix + struct.pack(">L", start) + packet[start : start + room])
         for start in range(0, len(packet), room)
     )
