@@ -83,7 +83,8 @@ def test_a_refiner_trained_here_corrects_a_photo(photos, tmp_path, soft, sharp, 
     assert psfkit.evaluate(result, sharp)["psnr"] > psfkit.evaluate(soft, sharp)["psnr"] + 2
 
 
-def test_two_processes_train_one_estimator(photos, tmp_path):
+def test_two_processes_resume_and_train_one_estimator(photos, tmp_path):
+    psfkit.train("estimator", photos, tmp_path, steps=1, device="cpu")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     world = {

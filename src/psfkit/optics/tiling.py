@@ -53,6 +53,10 @@ class Tiling:
     context: int
 
     @property
+    def size(self) -> int:
+        return self.step + self.blend + 2 * self.context
+
+    @property
     def rows(self) -> int:
         return math.ceil(self.height / self.step)
 

@@ -26,7 +26,7 @@ BLENDS_PX = (24, 8)  # for a small frame, whose tiles' kernels differ more, and 
 RIM_PX = 4  # of a method's result, not used: a network sees too little round it
 BORDER_STEP_PX = 16  # keeps tiles on JPEG's grid
 BORDER_RADII = 3.0  # how many RMS radii of the blur a deconvolution needs round its result
-PIXELS_AT_ONCE = {"cpu": 110_000, "other": 4_000_000}
+PIXELS_AT_ONCE = {"cpu": 120_000, "other": 4_000_000}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +41,11 @@ class Restoration:
 
     def bands(self, frame: Frame) -> Iterator[tuple[int, Tensor]]:
         """Yield the top row and the restored light (C, h, W) of each band, from the top down."""
-        tiling, border = self._layout(frame)
+        samples = grid_points(cell_centres(5, frame.width), cell_centres(5, frame.height))
+        radius_px = float(radius_rms(self.field.kernels_at(samples)).quantile(0.9))
+        tiling = _tiling(frame, radius_px)
         on_cpu = self.noise.device.type == "cpu"
-        batch = max(
-            PIXELS_AT_ONCE["cpu" if on_cpu else "other"] // (tiling.step + 4 * border) ** 2, 1
-        )
+        batch = max(PIXELS_AT_ONCE["cpu" if on_cpu else "other"] // tiling.size**2, 1)
 
         @torch.inference_mode()
         def restore_row(row: int) -> Tensor:
@@ -54,7 +54,7 @@ class Restoration:
             kernels, doubts = self.field.kernels_at(points), self.field.uncertainty_at(points)
             parts = (slice(first, first + batch) for first in range(0, len(tiles), batch))
             results = (
-                self._restore(tiles[at], kernels[at], doubts[at], border, frame.white)
+                self._restore(tiles[at], kernels[at], doubts[at], radius_px, frame.white)
                 for at in parts
             )
             return tiling.join(chain.from_iterable(results))
@@ -63,21 +63,10 @@ class Restoration:
             in_parallel(restore_row, tiling.rows, torch.get_num_threads() if on_cpu else 1)
         )
 
-    def _layout(self, frame: Frame) -> tuple[Tiling, int]:
-        """Return the tiling, and the border of a tile that only its deconvolution reads."""
-        points = grid_points(cell_centres(5, frame.width), cell_centres(5, frame.height))
-        radius = float(radius_rms(self.field.kernels_at(points)).quantile(0.9))
-        border = BORDER_STEP_PX * max(round(BORDER_RADII * radius / BORDER_STEP_PX), 1)
-        step = min(max(math.hypot(*frame.size_px) / CELLS_ON_DIAGONAL, STEPS_PX[0]), STEPS_PX[1])
-        blend = BLENDS_PX[step > 2 * STEPS_PX[0]]
-        overlap = blend + 2 * (RIM_PX + border)
-        step = fast_length(round(max(step, 2 * border)) + overlap) - overlap
-        context = RIM_PX + border + SEAM_PX // 2
-        return Tiling(frame.height, frame.width, step, blend, context), border
-
     def _restore(
-        self, tiles: Tensor, kernels: Tensor, uncertainty: Tensor, border: int, white: float
+        self, tiles: Tensor, kernels: Tensor, uncertainty: Tensor, radius_px: float, white: float
     ) -> Tensor:
+        border = _border(radius_px)
         if self.grey:
             kernels = kernels.mean(1, keepdim=True)
         light, kernels = aligned(periodic(tiles), kernels, min(self.strength, 1))
@@ -90,13 +79,27 @@ class Restoration:
         code, result = self.method(evidence, border)
         if self.strength != 1:
             result = torch.lerp(code, result, self.strength)
-        result = without_halos(code, result, evidence.noise)
+        result = without_halos(code, result, evidence.noise, radius_px)
         code, result = _inner(code, RIM_PX), _inner(result, RIM_PX)
         # Adding the change, rather than decoding the result, keeps light outside 0 to white.
         change = (result - code).mul_(result + code)
         if self.grey:
             change = change.mean(1, keepdim=True)
         return torch.add(_inner(light, border + RIM_PX), change, alpha=white)
+
+
+def _border(radius_px: float) -> int:
+    """Return the width of the part of a tile that only its deconvolution reads."""
+    return BORDER_STEP_PX * max(round(BORDER_RADII * radius_px / BORDER_STEP_PX), 1)
+
+
+def _tiling(frame: Frame, radius_px: float) -> Tiling:
+    border = _border(radius_px)
+    step = min(max(math.hypot(*frame.size_px) / CELLS_ON_DIAGONAL, STEPS_PX[0]), STEPS_PX[1])
+    blend = BLENDS_PX[step > 2 * STEPS_PX[0]]
+    overlap = blend + 2 * (RIM_PX + border)
+    step = fast_length(round(max(step, 2 * border)) + overlap) - overlap
+    return Tiling(frame.height, frame.width, step, blend, RIM_PX + border + SEAM_PX // 2)
 
 
 def _inner(tiles: Tensor, border: int) -> Tensor:

@@ -14,7 +14,7 @@ from psfkit.restore.local import doubled, halved, local_greatest, local_least, l
 
 # Reaches are in cells of 2x2 pixels, levels in the root code.
 PLATEAU_REACH = 4  # how far off the darkest and the brightest value may lie
-VALLEY_REACH = 2  # a wider valley has a flat bed, which the blur has not raised
+VALLEY_REACH = 1.5  # for each pixel of the blur's radius; the bed of a wider valley was not raised
 DEEPENING = 8.0  # how many times its own depth a valley may gain
 NOISE_SIGMAS = 1.0  # by how much noise alone moves the extremes of a neighbourhood
 LEVEL = 1 / 255
@@ -30,13 +30,17 @@ def _blown(brightest: Tensor) -> Tensor:
     return ((least > CLIPPED) & (local_greatest(brightest, 1) - least < LEVEL / 4)).float()
 
 
-def without_halos(code: Tensor, result: Tensor, noise: Tensor) -> Tensor:
-    """Return `result` within the bounds that tiles (N, 3, H, W) set. All are in the root code."""
+def without_halos(code: Tensor, result: Tensor, noise: Tensor, radius_px: float) -> Tensor:
+    """Return `result` within the bounds that tiles (N, 3, H, W) set under a blur of this radius.
+
+    Tiles, result and noise are in the root code.
+    """
     cells = halved(code)
     allowance = NOISE_SIGMAS * noise.square().mean(1).sqrt().view(-1, 1, 1, 1)
     # The ceiling is the floor of the negative picture.
     signed = torch.cat([cells, -cells], 1)
-    filled = local_least(local_greatest(signed, VALLEY_REACH), VALLEY_REACH)
+    reach = max(round(VALLEY_REACH * radius_px), 2)
+    filled = local_least(local_greatest(signed, reach), reach)
     depth = filled.sub_(signed).sub_(1.5 * allowance).clamp_(min=0)
     brightest = cells.amax(1, keepdim=True)
     has_white = brightest.max() > CLIPPED

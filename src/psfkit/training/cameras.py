@@ -127,7 +127,7 @@ def random_camera(lenses: Sequence[Lens], processed_share: float) -> Camera:
     if softened and chance(0.85):
         sharpening = uniform(0.8, 3.5)
         shot /= 1 + sharpening
-    compressed = chance(0.6 if processed else 0.35)
+    compressed = chance(0.6 if processed or shot > 8e-4 else 0.25)
     return Camera(
         lens=lens,
         sensor=Sensor(shot, shot * log_uniform(5e-4, 1e-2)),

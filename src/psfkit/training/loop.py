@@ -61,7 +61,7 @@ def train(
     optimiser, step = Optimiser(bare, recipe.rate), 0
     if checkpoint.exists():
         try:
-            state = torch.load(checkpoint, accelerator.device, weights_only=True)
+            state = torch.load(checkpoint, "cpu", weights_only=True)
             bare.load_state_dict(state["network"])
             optimiser.load_state_dict(state["optimiser"])
             step = state["step"]

@@ -28,7 +28,7 @@ CAMERAS_IN_BATCH = 7
 PATCHES_OF_CAMERA = 2
 # Running the estimator costs more than a training step, so its answers are drawn from a stock.
 STEPS_PER_CAMERA = 8
-MOST_CAMERAS = 4000
+MOST_CAMERAS = 3000
 HEIGHTS = torch.linspace(0, 1, 25)
 HEIGHT_ODDS = (HEIGHTS + 0.05) * (1.15 - HEIGHTS).clamp(max=0.55)  # about as a frame's pixels lie
 PROCESSED_SHARE = 0.33
@@ -54,7 +54,7 @@ class RefinerRecipe:
     """
 
     rate = 8e-4
-    steps = 70_000
+    steps = 59_000
 
     def __init__(self, data: Generator, schedule: Schedule, folder: Path) -> None:
         trained_here = folder / "estimator.safetensors"
