@@ -16,7 +16,9 @@ def test_tiles_add_up_to_the_frame(shape):
     tiling = Tiling(*shape, step=32, blend=12, context=5)
 
     def row(number):
-        return tiling.join(iter(tiling.cut(Frame.of(light), number)[..., 5:-5, 5:-5]))
+        return tiling.join(
+            tiling.cut(Frame.of(light), number, n)[:, 5:-5, 5:-5] for n in range(tiling.columns)
+        )
 
     tops, bands = zip(*tiling.stack(in_parallel(row, tiling.rows, 2)), strict=True)
     assert torch.allclose(torch.cat(bands, 1), light)
@@ -24,8 +26,8 @@ def test_tiles_add_up_to_the_frame(shape):
 
 
 def test_a_periodic_tile_has_no_jump_and_keeps_its_inside():
-    slope = torch.linspace(0, 1, 76).expand(1, 76, 76)
-    tile = periodic(slope)
+    slope = torch.linspace(0, 1, 76).repeat(1, 76, 1)
+    tile = periodic(slope.clone())
     assert (tile - tile.roll(1, 2)).abs().max() < 0.12
     assert torch.allclose(tile[0, 9, 6:-6], slope[0, 0, SEAM_PX:-SEAM_PX])
 

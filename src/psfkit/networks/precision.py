@@ -3,6 +3,9 @@
 import os
 
 import torch
+from torch import nn
+
+from psfkit.networks.weights import Network
 
 
 def convolution_dtype(device: torch.device) -> torch.dtype:
@@ -18,3 +21,11 @@ def reduced_precision(device: torch.device) -> torch.autocast:
     """Return a context in which convolutions on `device` run in `convolution_dtype`."""
     enabled = convolution_dtype(device) == torch.bfloat16
     return torch.autocast(device.type, torch.bfloat16, enabled)
+
+
+def for_running(network: Network, device: torch.device) -> Network:
+    """Move a network to `device`, with its filters in the type that they will run in."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d):
+            layer.to(convolution_dtype(device))
+    return network.to(device)

@@ -32,16 +32,20 @@ def half_spectrum(shape: tuple[int, int], device: torch.device) -> tuple[Tensor,
 def _transforms(size: int, shape: tuple[int, int], device: torch.device) -> tuple[Tensor, Tensor]:
     fx, fy = half_spectrum(shape, device)
     position = centred_axis(size, device)
-    return phasors(fy[:, 0], position), phasors(fx, position).T.contiguous()
+    down = phasors(fy[:, 0], position)
+    return down.real - down.imag, phasors(fx, position).T.contiguous()
 
 
 def otf(kernels: Tensor, shape: tuple[int, int]) -> Tensor:
     """Return the half spectra (..., H, W // 2 + 1) of kernels (..., k, k) on a frame of (H, W).
 
-    Two thin matrix products do it, since all but k rows of the padded kernel would be zero.
+    Two thin matrix products do it, since the padded kernel would be mostly zeros. k is odd.
     """
     down, across = _transforms(kernels.shape[-1], shape, kernels.device)
-    return down @ (kernels.to(across.dtype) @ across)
+    rows = kernels.to(across.dtype) @ across
+    # By way of Hartley's basis, cos + sin, the large product is real and so twice as fast.
+    rows = torch.view_as_real((0.5 - 0.5j) * rows + (0.5 + 0.5j) * rows.flip(-2))
+    return torch.view_as_complex((down @ rows.flatten(-2)).unflatten(-1, (-1, 2)))
 
 
 def otf_at(kernels: Tensor, fx: Tensor, fy: Tensor, oversampling: int = 1) -> Tensor:

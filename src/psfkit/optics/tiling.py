@@ -33,9 +33,8 @@ def ramp(length: int, device: torch.device) -> Tensor:
 
 
 def periodic(tiles: Tensor) -> Tensor:
-    """Return tiles SEAM_PX smaller that wrap round without a jump, which a filter would ring at."""
+    """Return tiles SEAM_PX smaller that wrap round without a jump. The input is overwritten."""
     half, rise = SEAM_PX // 2, ramp(SEAM_PX, tiles.device)
-    tiles = tiles.clone()
     for view in (tiles, tiles.transpose(-2, -1)):
         seam = torch.lerp(view[..., -SEAM_PX:], view[..., :SEAM_PX], rise)
         view[..., half:SEAM_PX], view[..., -SEAM_PX:-half] = seam[..., half:], seam[..., :half]
@@ -72,18 +71,16 @@ class Tiling:
             [x, torch.full_like(x, (top + min(top + self.step, self.height)) / 2)], 1
         )
 
-    def cut(self, frame: Frame, row: int) -> Tensor:
-        """Return the tiles (columns, C, size, size) of a row."""
-        reach = self.blend // 2 + self.context
-        down = mirrored(row * self.step - reach, (row + 1) * self.step + reach, self.height)
-        top, bottom = int(down.min()), int(down.max()) + 1
-        strip = frame.read(slice(top, bottom), slice(None))
-        if not down.equal(torch.arange(top, bottom)):
-            strip = strip[:, down - top]
-        left = strip[..., mirrored(-reach, 0, self.width)]
-        right = strip[..., mirrored(self.width, self.columns * self.step + reach, self.width)]
-        tiles = torch.cat([left, strip, right], 2).unfold(2, len(down), self.step)
-        return tiles.permute(2, 0, 1, 3)
+    def cut(self, frame: Frame, row: int, column: int) -> Tensor:
+        """Return one tile (C, size, size), mirrored where it reaches beyond the frame."""
+        top, left = (cell * self.step - (self.size - self.step) // 2 for cell in (row, column))
+        bottom, right = top + self.size, left + self.size
+        if min(top, left) >= 0 and bottom <= self.height and right <= self.width:
+            return frame.read(slice(top, bottom), slice(left, right))
+        down, across = mirrored(top, bottom, self.height), mirrored(left, right, self.width)
+        light = frame.read(*(slice(int(at.min()), int(at.max()) + 1) for at in (down, across)))
+        down, across = ((at - at.min()).to(light.device) for at in (down, across))
+        return light.index_select(1, down).gather(2, across.expand(len(light), self.size, -1))
 
     def join(self, tiles: Iterator[Tensor]) -> Tensor:
         """Blend a row's results, squares of step + blend, into a strip as wide as the frame."""

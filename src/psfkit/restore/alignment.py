@@ -9,7 +9,7 @@ from psfkit.optics.otf import shift_otf
 
 # Smaller shifts are left to the deconvolution, which saves two transforms.
 COMMON_SHIFT_PX = 0.25
-LATERAL_COLOUR_PX = 1.25
+LATERAL_COLOUR_PX = 2.0
 
 
 def aligned(light: Tensor, kernels: Tensor, share: float) -> tuple[Tensor, Tensor]:

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -20,8 +20,9 @@ from psfkit.restore.halos import without_halos
 # A method returns the root code of the tiles and of its result, less a border on every side.
 Method = Callable[[Evidence, int], tuple[Tensor, Tensor]]
 
-CELLS_ON_DIAGONAL = 30  # a lens's PSF changes little within one of so many cells
-STEPS_PX = (64, 256)  # shorter wastes work on overlap; longer does not fit a core's cache
+# A larger frame's PSF changes more slowly, so its tiles can be larger. A shorter step would waste
+# work on overlap, and a longer one would not fit a core's cache.
+DIAGONALS_PX, STEPS_PX = (2000, 7000), (64, 336)
 BLENDS_PX = (24, 8)  # for a small frame, whose tiles' kernels differ more, and for a large one
 RIM_PX = 4  # of a method's result, not used: a network sees too little round it
 BORDER_STEP_PX = 16  # keeps tiles on JPEG's grid
@@ -47,17 +48,17 @@ class Restoration:
         on_cpu = self.noise.device.type == "cpu"
         batch = max(PIXELS_AT_ONCE["cpu" if on_cpu else "other"] // tiling.size**2, 1)
 
+        def restore_tiles(row: int) -> Iterator[Tensor]:
+            points = tiling.centres(row)
+            kernels, doubts = self.field.kernels_at(points), self.field.uncertainty_at(points)
+            for first in range(0, tiling.columns, batch):
+                at = slice(first, first + batch)
+                tiles = torch.stack([tiling.cut(frame, row, n) for n in range(tiling.columns)[at]])
+                yield from self._restore(tiles, kernels[at], doubts[at], radius_px, frame.white)
+
         @torch.inference_mode()
         def restore_row(row: int) -> Tensor:
-            points = tiling.centres(row)
-            tiles = tiling.cut(frame, row)
-            kernels, doubts = self.field.kernels_at(points), self.field.uncertainty_at(points)
-            parts = (slice(first, first + batch) for first in range(0, len(tiles), batch))
-            results = (
-                self._restore(tiles[at], kernels[at], doubts[at], radius_px, frame.white)
-                for at in parts
-            )
-            return tiling.join(chain.from_iterable(results))
+            return tiling.join(restore_tiles(row))
 
         return tiling.stack(
             in_parallel(restore_row, tiling.rows, torch.get_num_threads() if on_cpu else 1)
@@ -95,7 +96,7 @@ def _border(radius_px: float) -> int:
 
 def _tiling(frame: Frame, radius_px: float) -> Tiling:
     border = _border(radius_px)
-    step = min(max(math.hypot(*frame.size_px) / CELLS_ON_DIAGONAL, STEPS_PX[0]), STEPS_PX[1])
+    step = float(np.interp(math.hypot(*frame.size_px), DIAGONALS_PX, STEPS_PX))
     blend = BLENDS_PX[step > 2 * STEPS_PX[0]]
     overlap = blend + 2 * (RIM_PX + border)
     step = fast_length(round(max(step, 2 * border)) + overlap) - overlap

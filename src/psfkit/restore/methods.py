@@ -6,6 +6,7 @@ from collections.abc import Callable
 import torch
 
 from psfkit.errors import UsageError
+from psfkit.networks.precision import for_running
 from psfkit.networks.weights import load_network
 from psfkit.restore.fast import restore_fast
 from psfkit.restore.frames import Method
@@ -15,7 +16,7 @@ Weights = str | os.PathLike[str] | None
 
 
 def _default(weights: Weights, device: torch.device | str) -> Method:
-    return load_network(Refiner, weights).to(device)
+    return for_running(load_network(Refiner, weights), torch.device(device))
 
 
 def _fast(weights: Weights, _: torch.device | str) -> Method:

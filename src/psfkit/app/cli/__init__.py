@@ -1,5 +1,6 @@
 """The `psfkit` command. Nothing here imports torch until a command has good options."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -38,6 +39,8 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command, and exit with 0 if done, 1 if an input failed or 2 for wrong usage."""
+    # Huge pages for torch's large buffers spare many page faults, on Linux.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     try:
         app(arguments, prog_name="psfkit")
     except PsfkitError as error:
