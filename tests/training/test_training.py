@@ -84,7 +84,8 @@ def test_a_refiner_trained_here_corrects_a_photo(photos, tmp_path, soft, sharp, 
 
 
 def test_two_processes_resume_and_train_one_estimator(photos, tmp_path):
-    psfkit.train("estimator", photos, tmp_path, steps=1, device="cpu")
+    weights = psfkit.train("estimator", photos, tmp_path, steps=1, device="cpu")
+    before = load_network(Estimator, weights).state_dict()
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     world = {
@@ -116,4 +117,5 @@ def test_two_processes_resume_and_train_one_estimator(photos, tmp_path):
     messages = [run.communicate(timeout=200)[1] for run in runs]
     assert [run.returncode for run in runs] == [0, 0], messages
     assert ["step 2" in text for text in messages] == [True, False]
-    assert load_network(Estimator, tmp_path / "estimator.safetensors").head.weight.any()
+    after = load_network(Estimator, weights).state_dict()
+    assert not any(after[name].equal(before[name]) for name in after if after[name].ndim > 1)

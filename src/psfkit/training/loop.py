@@ -58,6 +58,8 @@ def train(
     name = name_of(type(recipe.network))
     checkpoint, weights = folder / f"{name}.checkpoint", folder / f"{name}.safetensors"
     bare = recipe.network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    # Preparing may move the weights, so it comes before the optimiser takes views of them.
+    network = accelerator.prepare(bare)
     optimiser, step = Optimiser(bare, recipe.rate), 0
     if checkpoint.exists():
         try:
@@ -67,7 +69,6 @@ def train(
             step = state["step"]
         except (OSError, EOFError, UnpicklingError, RuntimeError, KeyError, ValueError) as error:
             raise PsfkitError(f"{checkpoint}: is damaged, or of another network") from error
-    network = accelerator.prepare(bare)
 
     def scores(model: nn.Module, batch: Batch) -> dict[str, Tensor]:
         return recipe.scores(model, {key: t.to(accelerator.device) for key, t in batch.items()})

@@ -54,7 +54,7 @@ class RefinerRecipe:
     """
 
     rate = 8e-4
-    steps = 59_000
+    steps = 42_000
 
     def __init__(self, data: Generator, schedule: Schedule, folder: Path) -> None:
         trained_here = folder / "estimator.safetensors"
