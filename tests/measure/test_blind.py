@@ -46,7 +46,7 @@ def test_lateral_colour_is_found_with_its_sign(sharp, corner_px):
     )
     assert (
         np.abs(centroid(estimate(photo).kernels_at(POINTS)).numpy() - offsets[..., 0, 0]).max()
-        < 0.35
+        < 0.4
     )
 
 

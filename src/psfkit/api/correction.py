@@ -22,6 +22,8 @@ from psfkit.restore.frames import Restoration
 from psfkit.restore.methods import Weights, load_method
 
 STRONGEST = 2.0
+# A photo that contradicts its profile was most likely processed, which misleads the estimator.
+PROCESSED_SHARE = 0.5
 CONTRADICTED = (
     "the photo is sharper than the profile's lens allows (sharpened, corrected before, or another "
     "lens?), so the profile was not used; --trust-profile applies it anyway"
@@ -79,6 +81,7 @@ def correct(
             share = strength * confidence(seen)
             if known:
                 log.warning(CONTRADICTED)
+                share *= PROCESSED_SHARE
         if share == 0:
             log.info("no lens blur was found, so the pixels are unchanged")
             return

@@ -1,11 +1,14 @@
 """Large shifts are undone first, since the methods compare result and tile pixel by pixel."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from psfkit.optics.kernels import centroid, resampled
 from psfkit.optics.otf import shift_otf
+from psfkit.restore.local import local_greatest, local_least
 
 # Smaller shifts are left to the deconvolution, which saves two transforms.
 COMMON_SHIFT_PX = 0.25
@@ -22,4 +25,6 @@ def aligned(light: Tensor, kernels: Tensor, share: float) -> tuple[Tensor, Tenso
         return light, kernels
     shape = light.shape[-2], light.shape[-1]
     moved = torch.fft.irfft2(torch.fft.rfft2(light) * shift_otf(-share * shifts, shape), shape)
+    reach = math.ceil(float(shifts.abs().max()))  # the bounds keep hard edges from ringing
+    moved.clamp_(local_least(light, reach), local_greatest(light, reach))
     return moved, resampled(kernels, 1, -shifts, kernels.shape[-1])

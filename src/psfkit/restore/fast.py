@@ -10,7 +10,8 @@ from psfkit.restore.local import doubled, halved, local_greatest, local_least, l
 
 SCENE_GRADIENT = 0.16
 NOISE_MARGIN = 3.0  # slopes count as detail past this many times the energy of the noise's
-LARGEST_CHANGE = 0.9  # a pixel changes by about this much of the slope round it, at most
+LARGEST_CHANGE = 0.9  # the RMS change is at most this much of the slope round it
+LARGEST_PEAK = 2.0  # and no single pixel's is over this much
 
 
 def restore_fast(evidence: Evidence, border: int) -> tuple[Tensor, Tensor]:
@@ -21,13 +22,14 @@ def restore_fast(evidence: Evidence, border: int) -> tuple[Tensor, Tensor]:
     code, sharp = evidence.deconvolved([SCENE_GRADIENT], border)
     change, coarse = sharp.sub_(code), halved(code)
     down, across = (coarse.diff(dim=axis).square_().mean(1, keepdim=True) for axis in (2, 3))
-    slopes = local_mean(F.pad(down, [0, 0, 0, 1]) + F.pad(across, [0, 1]), 2)
+    slopes = local_mean(F.pad(down, [0, 0, 0, 1]) + F.pad(across, [0, 1]), 1)
     # White noise gives these slopes its own variance: one part luminance, two parts colour.
     noise = evidence.noise.square() @ code.new_tensor([1 / 3, 2 / 3])
-    detail = slopes.sub_(NOISE_MARGIN * noise.view(-1, 1, 1, 1)).clamp_(min=0)
+    detail = slopes.sub_(NOISE_MARGIN * noise.view(-1, 1, 1, 1))
     energy = local_mean(halved(change.square().mean(1, keepdim=True)), 2)
-    share = (LARGEST_CHANGE**2 * detail / (energy + 1e-12)).clamp_(max=1).sqrt_()
-    result = torch.addcmul(code, change, doubled(share))
+    share = (LARGEST_CHANGE**2 * local_mean(detail, 1) / (energy + 1e-12)).clamp_(0, 1).sqrt_()
+    limit = doubled(detail.clamp(min=0).sqrt_().mul_(LARGEST_PEAK))
+    result = change.mul_(doubled(share)).clamp_(-limit, limit).add_(code)
     clipped = (coarse.amax(1, keepdim=True) > CLIPPED).float()
     if clipped.any():
         # The light that clipping hid makes the filter undershoot, also where texture surrounds it.

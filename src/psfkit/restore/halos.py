@@ -8,13 +8,16 @@ edge of a pasted black border are left as they are.
 """
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from psfkit.restore.local import doubled, halved, local_greatest, local_least, local_mean
 
 # Reaches are in cells of 2x2 pixels, levels in the root code.
 PLATEAU_REACH = 4  # how far off the darkest and the brightest value may lie
-VALLEY_REACH = 1.5  # for each pixel of the blur's radius; the bed of a wider valley was not raised
+VALLEY_REACH = 2  # a wider valley has a flat bed, which an ordinary blur has not raised
+WIDE_VALLEY_REACH = 1.5  # for each pixel of the blur's radius
+WIDE_DEEPENING = 4.0
 DEEPENING = 8.0  # how many times its own depth a valley may gain
 NOISE_SIGMAS = 1.0  # by how much noise alone moves the extremes of a neighbourhood
 LEVEL = 1 / 255
@@ -22,6 +25,12 @@ CLIPPED = 1 - 4 * LEVEL
 CLIPPING_REACH = 8
 BLACK = 0.033  # under half an 8-bit level
 BORDER_REACH = 3
+
+
+def _filled(cells: Tensor, reach: int) -> Tensor:
+    """Return the cells with their valleys filled. The tile's edge is no valley's wall."""
+    padded = F.pad(cells, [reach] * 4, "replicate")
+    return local_least(local_greatest(padded, reach), reach)[..., reach:-reach, reach:-reach]
 
 
 def _blown(brightest: Tensor) -> Tensor:
@@ -39,14 +48,16 @@ def without_halos(code: Tensor, result: Tensor, noise: Tensor, radius_px: float)
     allowance = NOISE_SIGMAS * noise.square().mean(1).sqrt().view(-1, 1, 1, 1)
     # The ceiling is the floor of the negative picture.
     signed = torch.cat([cells, -cells], 1)
-    reach = max(round(VALLEY_REACH * radius_px), 2)
-    filled = local_least(local_greatest(signed, reach), reach)
-    depth = filled.sub_(signed).sub_(1.5 * allowance).clamp_(min=0)
+    depth = _filled(signed, VALLEY_REACH).sub_(signed).sub_(1.5 * allowance).clamp_(min=0)
+    if (reach := round(WIDE_VALLEY_REACH * radius_px)) > 2 * VALLEY_REACH:
+        # A wide blur raises wide valleys too, but only broad walls hold the light to do it.
+        wide = _filled(local_least(signed, 1), reach).sub_(signed).sub_(1.5 * allowance)
+        depth = torch.maximum(depth, wide.mul_(WIDE_DEEPENING / DEEPENING))
     brightest = cells.amax(1, keepdim=True)
     has_white = brightest.max() > CLIPPED
     if has_white:
         # Light that clipping hid has filled the valleys beside it by an unknown amount.
-        depth[:, :3] *= 1 - local_greatest(_blown(brightest), CLIPPING_REACH)
+        depth[:, :3] *= 1 - local_greatest(_blown(brightest), CLIPPING_REACH + reach)
     plateau = local_least(signed, PLATEAU_REACH)
     floor, ceiling = doubled((plateau + allowance).sub_(depth, alpha=DEEPENING)).chunk(2, 1)
     result = result.clamp(floor.clamp_(min=0).clamp_(max=code), ceiling.neg_().clamp_(min=code))
