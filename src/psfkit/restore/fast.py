@@ -1,6 +1,5 @@
 """The fast method: one deconvolution, applied only where the photograph has detail to restore."""
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
