@@ -4,7 +4,7 @@ import logging
 import math
 import os
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 import torch
@@ -48,9 +48,7 @@ def with_light(image: Image, photo: Photo, bands: Iterable[tuple[int, Tensor]], 
     for top, light in bands:
         codes = photo.tone.encode(light.cpu().numpy(), photo.pixels.dtype)
         result.colour[top : top + len(codes)] = codes
-    if isinstance(image, Photo):
-        return result
-    return result.pixels
+    return cast(Image, result if isinstance(image, Photo) else result.pixels)
 
 
 def field_on(
