@@ -9,6 +9,7 @@ import torch
 
 from psfkit.api.hardware import choose_device, computing
 from psfkit.errors import PsfkitError, UsageError
+from psfkit.networks.weights import load_network
 
 
 def train(
@@ -16,6 +17,7 @@ def train(
     data: str | os.PathLike[str],
     output: str | os.PathLike[str] = "runs",
     *,
+    start: str | os.PathLike[str] | None = None,
     steps: int | None = None,
     seed: int = 0,
     device: str | None = None,
@@ -24,7 +26,8 @@ def train(
 ) -> Path:
     """Train a network on a folder of sharp photographs, and return the path of its weights.
 
-    A checkpoint in `output` is resumed. `report` gets the validation scores at each checkpoint.
+    Training begins with the weight file `start`, or else at random. A checkpoint in `output` is
+    resumed. `report` gets the validation scores at each checkpoint.
     """
     if not (find_spec("accelerate") and find_spec("PIL")):
         raise PsfkitError(
@@ -50,4 +53,6 @@ def train(
     with computing(threads):
         torch.manual_seed(seed)
         made = RECIPES[recipe](Generator(read_photos(Path(data))), schedule, Path(output))
+        if start:
+            made.network = load_network(type(made.network), start).train().requires_grad_()
         return loop.train(made, schedule, Path(output), accelerator, report)

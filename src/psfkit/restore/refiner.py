@@ -27,24 +27,26 @@ def _facts(evidence: Evidence) -> Tensor:
 
 
 class Block(nn.Module):
-    """Two convolutions beside a skip; the facts shift the threshold of the ReLU between them."""
+    """Two convolutions beside a skip. The facts set the threshold and gain of the ReLU between."""
 
     def __init__(self, width: int, facts: int) -> None:
         super().__init__()
         self.first = nn.Conv2d(width, width, 3, padding=1, bias=False)
         self.second = nn.Conv2d(width, width, 3, padding=1, bias=False)
         self.threshold = nn.Linear(facts, width)
+        self.gain = nn.Linear(facts, width, bias=False)
+        nn.init.zeros_(self.gain.weight)
         with torch.no_grad():
             self.second.weight.mul_(0.5)
             self.threshold.weight.mul_(0.2)
 
     def forward(self, maps: Tensor, facts: Tensor) -> Tensor:
-        threshold = self.threshold(facts)
-        if len(maps) == 1:  # a convolution adds a bias for nothing
-            hidden = F.conv2d(maps, self.first.weight, threshold[0], padding=1)
-        else:
-            hidden = self.first(maps).add_(threshold[..., None, None])
-        return self.second(hidden.relu_()).add_(maps)
+        threshold, gain = self.threshold(facts), 1 + self.gain(facts)[..., None, None]
+        if len(maps) == 1:  # the convolutions can take on both, which saves two passes
+            hidden = F.conv2d(maps, self.first.weight, threshold[0], padding=1).relu_()
+            return F.conv2d(hidden, self.second.weight * gain, padding=1).add_(maps)
+        hidden = self.first(maps).add_(threshold[..., None, None]).relu_()
+        return self.second(hidden * gain).add_(maps)
 
 
 class Refiner(nn.Module):

@@ -17,6 +17,7 @@ from psfkit.training.draws import chance, choice, integer, log_uniform, uniform
 LARGEST_PATCH_PX = 128
 CELL_PX = 16  # step of a picture's map of detail
 DRAWINGS_PER_PHOTO = 0.12
+REDUCTIONS = (0.55, 0.85)  # a reduced copy of each photograph adds finer texture
 LIGHT_OF_CODE = srgb_decode(torch.arange(256) / 255)
 
 
@@ -63,7 +64,8 @@ class Scenes:
 
     def __init__(self, photos: Sequence[Tensor]) -> None:
         drawings = [draw_picture() for _ in range(math.ceil(DRAWINGS_PER_PHOTO * len(photos)))]
-        self.pictures = [Picture.of(codes) for codes in (*photos, *drawings)]
+        copies = [_reduced(photo, uniform(*REDUCTIONS)) for photo in photos]
+        self.pictures = [Picture.of(codes) for codes in (*photos, *copies, *drawings)]
         sharpness = torch.tensor([picture.sharpness for picture in self.pictures])
         self.odds = ((sharpness - 0.18) / 0.12).clamp(0.05, 1)
 
@@ -77,6 +79,11 @@ class Scenes:
         if chance(0.5):
             light = light * (log_uniform(0.3, 1) * (1 - 0.25 * torch.rand(3, 1, 1)))
         return light
+
+
+def _reduced(codes: Tensor, scale: float) -> Tensor:
+    scale = max(scale, (LARGEST_PATCH_PX + 0.5) / min(codes.shape[1:]))
+    return F.interpolate(codes[None], scale_factor=scale, mode="bicubic", antialias=True)[0]
 
 
 def _with_highlights(light: Tensor) -> Tensor:

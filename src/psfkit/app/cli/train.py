@@ -22,6 +22,9 @@ def train(
     output: Annotated[
         Path, Option("--output", "-o", metavar="DIR", help="For checkpoints and weights.")
     ] = Path("runs"),
+    start: Annotated[
+        Path | None, Option(metavar="WEIGHTS", help="Go on from these weights.")
+    ] = None,
     steps: Annotated[
         int | None, Option(min=1, help="[default: as for the shipped weights]")
     ] = None,
@@ -38,6 +41,7 @@ def train(
         recipe.value,
         data,
         output,
+        start=start,
         steps=steps,
         seed=seed,
         device=device,

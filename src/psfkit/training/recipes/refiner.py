@@ -31,8 +31,8 @@ STEPS_PER_CAMERA = 8
 MOST_CAMERAS = 3000
 HEIGHTS = torch.linspace(0, 1, 25)
 HEIGHT_ODDS = (HEIGHTS + 0.05) * (1.15 - HEIGHTS).clamp(max=0.55)  # about as a frame's pixels lie
-PROCESSED_SHARE = 0.33
-BLIND_SHARE = 0.33
+PROCESSED_SHARE = 0.28
+BLIND_SHARE = 0.25
 ODD_SHARE = 0.05  # of profiles: discs and streaks, which no design gives but a user may import
 BEYOND_FRAME_PX = 24  # how much of a patch at the frame's border is mirrored
 RIM_PX = 4  # not scored: the network sees too little round these pixels
@@ -53,8 +53,8 @@ class RefinerRecipe:
     The estimator is the one in the run's folder, or else the shipped one.
     """
 
-    rate = 8e-4
-    steps = 42_000
+    rate = 1e-3
+    steps = 60_000
 
     def __init__(self, data: Generator, schedule: Schedule, folder: Path) -> None:
         trained_here = folder / "estimator.safetensors"
