@@ -75,18 +75,24 @@ def mosaic(photos: list[np.ndarray], number: int) -> np.ndarray:
     return np.vstack([np.hstack(parts[:columns]), np.hstack(parts[columns:])])
 
 
+def lens_fields(split: str) -> Iterator[tuple[str, RayField]]:
+    """Yield the name and the rays of each of the eight lenses."""
+    for number, (kind, rms_px) in enumerate(zip(KINDS, WORST_RMS_PX, strict=True)):
+        of_kind = [lens for lens in load_library(split) if lens.kind == kind]
+        lens = of_kind[KINDS[:number].count(kind) % len(of_kind)]
+        yield lens.name, RayField.of(lens, STOP, FIELD, RAYS).scaled(rms_px)
+
+
 def cases(data: Path, split: str = "test") -> Iterator[Case]:
     """Yield the eight cases. Methods are tuned on the validation split, never on the test split."""
-    photos, lenses = sharp_photos(data, split), load_library(split)
+    photos = sharp_photos(data, split)
     rows, columns = PROFILE_GRID
     nodes = grid_points(cell_centres(columns, FRAME_PX[0]), cell_centres(rows, FRAME_PX[1]))
-    for number, (kind, rms_px) in enumerate(zip(KINDS, WORST_RMS_PX, strict=True)):
-        of_kind = [lens for lens in lenses if lens.kind == kind]
-        lens = of_kind[KINDS[:number].count(kind) % len(of_kind)]
-        field = TracedField(RayField.of(lens, STOP, FIELD, RAYS).scaled(rms_px))
+    for number, (name, rays) in enumerate(lens_fields(split)):
+        field = TracedField(rays)
         kernels = torch.stack([field.kernels_at(row) for row in nodes.split(columns)])
         sharp = mosaic(photos, number)
         blurred = blur(torch.from_numpy(SRGB.decode(sharp)), field)
         yield Case(
-            lens.name, sharp, blurred, psfkit.Profile.from_kernels(kernels.numpy(), FRAME_PX)
+            name, sharp, blurred, psfkit.Profile.from_kernels(kernels.numpy(), FRAME_PX)
         )

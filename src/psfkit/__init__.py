@@ -7,14 +7,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from psfkit.api.calibration import calibrate as calibrate
+    from psfkit.api.chart import chart as chart
     from psfkit.api.correction import correct as correct
+    from psfkit.api.edges import sfr as sfr
     from psfkit.api.evaluation import evaluate as evaluate
     from psfkit.api.simulation import simulate as simulate
     from psfkit.api.training import train as train
+    from psfkit.app.report import report as report
     from psfkit.errors import PsfkitError as PsfkitError
     from psfkit.errors import UsageError as UsageError
     from psfkit.files import Photo as Photo
+    from psfkit.files import RawPhoto as RawPhoto
     from psfkit.files import read as read
+    from psfkit.files import read_dump as read_dump
+    from psfkit.files import read_raw as read_raw
     from psfkit.files import write as write
     from psfkit.profiles.profile import Profile as Profile
 
@@ -24,10 +31,17 @@ _MODULES = {
     "Photo": "files",
     "Profile": "profiles.profile",
     "PsfkitError": "errors",
+    "RawPhoto": "files",
     "UsageError": "errors",
+    "calibrate": "api.calibration",
+    "chart": "api.chart",
     "correct": "api.correction",
     "evaluate": "api.evaluation",
     "read": "files",
+    "read_dump": "files",
+    "read_raw": "files",
+    "report": "app.report",
+    "sfr": "api.edges",
     "simulate": "api.simulation",
     "train": "api.training",
     "write": "files",

@@ -14,7 +14,7 @@ from psfkit.errors import UsageError
 from psfkit.files import Photo
 from psfkit.optics.field import PSFField
 from psfkit.optics.frame import Frame
-from psfkit.profiles.placing import Crop, placed
+from psfkit.profiles.placing import Crop, placed, without_rim
 from psfkit.profiles.profile import Profile
 
 Image = TypeVar("Image", np.ndarray, Photo)
@@ -71,4 +71,9 @@ def field_on(
     for form, have, want in pairs:
         if have and want and max(have / want, want / have) > SETTING_TOLERANCE:
             log.warning(f"the profile is for {form}, but the photo was taken at {form}", have, want)
-    return placed(setting.field, (photo.pixels.shape[1], photo.pixels.shape[0]), crop, turn)
+    photo_px = photo.pixels.shape[1], photo.pixels.shape[0]
+    if profile.colour == "camera" and not crop:
+        crop = without_rim(profile.frame_px, photo_px) or without_rim(
+            profile.frame_px, photo_px[::-1]
+        )
+    return placed(setting.field, photo_px, crop, turn)

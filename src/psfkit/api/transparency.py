@@ -8,7 +8,7 @@ from psfkit.files import Photo
 from psfkit.optics.blur import blur
 from psfkit.optics.field import Field
 from psfkit.optics.frame import Frame
-from psfkit.restore.local import local_greatest, local_mean
+from psfkit.optics.local import local_greatest, local_mean
 
 KEPT_PX, FADE_PX = 7, 3  # the reach of a transparent pixel, and of the fade beyond it
 

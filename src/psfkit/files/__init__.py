@@ -1,9 +1,12 @@
 """Photographs on disk: reading, writing, tone curves, metadata and the names of results."""
 
-from psfkit.files.folders import find_photos
-from psfkit.files.jobs import Job, plan
+from psfkit.files.dump import DumpLayout, read_dump
+from psfkit.files.folders import find_photos, find_shots
+from psfkit.files.identify import is_raw
+from psfkit.files.jobs import Job, check_target, distinct, plan
 from psfkit.files.metadata import Metadata
 from psfkit.files.photo import Photo
+from psfkit.files.raw import RawPhoto, read_raw
 from psfkit.files.reading import read
 from psfkit.files.tone import LINEAR, SRGB, ToneCurve
 from psfkit.files.writing import write
@@ -14,12 +17,20 @@ __all__ = [
     "LINEAR",
     "SIMULATED",
     "SRGB",
+    "DumpLayout",
     "Job",
     "Metadata",
     "Photo",
+    "RawPhoto",
     "ToneCurve",
+    "check_target",
+    "distinct",
     "find_photos",
+    "find_shots",
+    "is_raw",
     "plan",
     "read",
+    "read_dump",
+    "read_raw",
     "write",
 ]

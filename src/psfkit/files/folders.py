@@ -1,7 +1,8 @@
 """Finding the photographs in a folder."""
 
+import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from psfkit.errors import PsfkitError
@@ -10,6 +11,7 @@ from psfkit.files.identify import HEIC_SUFFIXES, RAW_SUFFIXES, UnsupportedPhoto,
 from psfkit.files.problems import naming
 
 _PHOTO_SUFFIXES = formats.BY_SUFFIX.keys() | RAW_SUFFIXES | HEIC_SUFFIXES
+_DUMP_SUFFIXES = (".raw", ".bin")
 # Pictures by content, but copies of another: cameras' thumbnails, backups, unfinished downloads.
 _SIDECAR_ENDINGS = (".thm", "_original", ".bak", "~", ".part", ".crdownload", ".tmp")
 # Hidden in all but name: Synology's thumbnails, the debris of a Mac's archives, Windows's bin.
@@ -36,6 +38,25 @@ def find_photos(folder: str | Path) -> list[Path]:
     if problems:
         raise PsfkitError(next(iter(problems.values())))
     return photos
+
+
+def find_shots(inputs: Sequence[Path], dumps: bool) -> list[Path]:
+    """Return the files among `inputs` and the photos in its folders, each once.
+
+    Nothing marks a headerless dump but its name, so with `dumps` a folder gives those so named.
+    """
+    shots: dict[object, Path] = {}
+    for given in inputs:
+        found = [given]
+        if os.path.isdir(given):  # noqa: PTH112 (never raises)
+            named = (path for path in given.glob("[!.]*") if path.suffix.lower() in _DUMP_SUFFIXES)
+            if not (found := sorted(named) if dumps else find_photos(given)):
+                raise PsfkitError(
+                    f"{given}: has no {' or '.join(_DUMP_SUFFIXES) if dumps else 'photos'}"
+                )
+        for path in found:
+            shots.setdefault(identity(path), path)
+    return list(shots.values())
 
 
 def walk(root: Path, skip: str | None) -> tuple[list[Path], dict[Path, str]]:

@@ -37,6 +37,18 @@ class UnsupportedPhoto(PsfkitError):
     """A photograph, but in a format that has to be developed or converted first."""
 
 
+class CameraRaw(UnsupportedPhoto):
+    """A file for `read_raw`."""
+
+
+def is_raw(path: Path) -> bool:
+    try:
+        identify(path)
+    except (PsfkitError, OSError) as error:
+        return isinstance(error, CameraRaw)
+    return False
+
+
 def identify(path: Path) -> Format:
     """Return a file's format. Raises OSError, or PsfkitError with a cause but no file name."""
     mode = path.stat().st_mode
@@ -52,7 +64,9 @@ def identify(path: Path) -> Format:
             or (found in (None, formats.TIFF) and path.suffix.lower() in RAW_SUFFIXES)
             or (found is formats.TIFF and tiff.is_raw(file))
         ):
-            raise UnsupportedPhoto("camera RAW and DNG are not supported; develop it to a TIFF")
+            raise CameraRaw(
+                "is camera RAW, which only `calibrate` and `sfr` read; develop it to a TIFF"
+            )
     if found:
         return found
     if _starts(_HEIC, head):

@@ -3,7 +3,7 @@
 import itertools
 import os
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -56,7 +56,7 @@ def plan(
                 "end the output in a slash to name a folder"
             )
         jobs = [job if job.problem else replace(job, target=target) for job in jobs]
-    return [_checked(job, found, overwrite) for job in _distinct(jobs)]
+    return [_checked(job, found, overwrite) for job in distinct(jobs)]
 
 
 def _jobs(given: Path, folder: Path | None, tag: str) -> Iterator[Job]:
@@ -97,7 +97,7 @@ def _spelling(path: Path) -> str:
     ).casefold()
 
 
-def _distinct(jobs: list[Job]) -> Iterator[Job]:
+def distinct(jobs: list[Job]) -> Iterator[Job]:
     """Number each target that an earlier job has, without taking a later job's name."""
     wanted = {_spelling(job.target) for job in jobs if job.target}
     given = set()
@@ -122,7 +122,13 @@ def _checked(job: Job, inputs: dict[object, Job], overwrite: bool) -> Job:
     return job
 
 
-def _check_target(target: Path, inputs: dict[object, Job], overwrite: bool) -> None:
+def check_target(target: Path, sources: Sequence[Path], overwrite: bool) -> None:
+    """Raise PsfkitError unless `target` can be written without loss."""
+    with naming(target):
+        _check_target(target, {identity(source) for source in sources}, overwrite)
+
+
+def _check_target(target: Path, inputs: Container[object], overwrite: bool) -> None:
     if identity(target) in inputs:
         raise PsfkitError("is an input, which is never replaced; choose another output")
     if target.is_dir():

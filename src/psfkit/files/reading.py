@@ -40,11 +40,13 @@ def read(path: str | Path) -> Photo:
     )
 
 
+def check_size(width: int, height: int) -> None:
+    if width * height > _MOST_MEGAPIXELS * 1e6:
+        raise PsfkitError(f"is {width}x{height}, over the limit of {_MOST_MEGAPIXELS} megapixels")
+
+
 def _check_header(image: pyvips.Image) -> None:
-    if image.width * image.height > _MOST_MEGAPIXELS * 1e6:
-        raise PsfkitError(
-            f"is {image.width}x{image.height}, over the limit of {_MOST_MEGAPIXELS} megapixels"
-        )
+    check_size(image.width, image.height)
     if (frames := image.get_n_pages()) > 1:
         raise PsfkitError(f"is an animation or a set of {frames} frames; only stills are supported")
     if image.interpretation not in _GREY + _COLOUR:

@@ -51,6 +51,13 @@ def radius_rms(kernels: Tensor, centres: Tensor | None = None) -> Tensor:
     return (normalised(kernels) * squared).sum((-2, -1)).clamp(min=0).sqrt()
 
 
+def enclosing_radius(kernels: Tensor, share: float) -> Tensor:
+    """Return the radius (...) round the centre sample that holds a share of each kernel's light."""
+    radii, order = _from_centre(kernels, kernels.new_zeros(2)).abs().flatten().sort()
+    enclosed = normalised(kernels).flatten(-2)[..., order].cumsum(-1)
+    return radii[(enclosed >= share).int().argmax(-1)]
+
+
 def resampled(kernels: Tensor, oversampling: float, offsets_px: Tensor, size: int) -> Tensor:
     """Return kernels at pixel pitch, moved by `offsets_px` (..., 2), with their OTF unchanged.
 

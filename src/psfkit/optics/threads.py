@@ -5,11 +5,12 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import TypeVar
 
 import torch
-from torch import Tensor
 
 _SETTING = threading.Lock()
+T = TypeVar("T")
 
 
 def _set_own_threads(count: int | None) -> int:
@@ -37,13 +38,13 @@ def own_threads(count: int | None) -> Iterator[None]:
         _set_own_threads(before)
 
 
-def in_parallel(work: Callable[[int], Tensor], count: int, workers: int) -> Iterator[Tensor]:
+def in_parallel(work: Callable[[int], T], count: int, workers: int) -> Iterator[T]:
     """Yield work(0) to work(count - 1) in order, done by single-threaded workers a little ahead.
 
     A tile stays in one core's cache this way, which sharing each operation among cores would spoil.
     """
     with own_threads(1), ThreadPoolExecutor(workers, "psfkit", _set_own_threads, (1,)) as pool:
-        pending: deque[Future[Tensor]] = deque()
+        pending: deque[Future[T]] = deque()
         for index in range(count):
             pending.append(pool.submit(work, index))
             if len(pending) > workers:

@@ -6,6 +6,7 @@ from psfkit.profiles.exchange import LARGEST_KERNEL_PX
 
 Crop = tuple[int, int, int, int]  # left, top, width and height in the profile's frame
 TURNS_DEG = (0, 90, 180, 270)
+WIDEST_RIM = 0.015  # both sides together, as a share of the frame; demosaicing uses it up
 
 
 def _same_shape(first: tuple[int, int], second: tuple[int, int]) -> bool:
@@ -15,12 +16,25 @@ def _same_shape(first: tuple[int, int], second: tuple[int, int]) -> bool:
     return all(abs(side - other * scale) <= 1 for side, other in zip(small, large, strict=True))
 
 
+def quarter_turns(turn_deg: int | None) -> int:
+    if turn_deg not in (None, *TURNS_DEG):
+        raise UsageError(f"the turn must be 0, 90, 180 or 270 degrees clockwise, not {turn_deg}")
+    return (turn_deg or 0) // 90
+
+
+def without_rim(frame_px: tuple[int, int], photo_px: tuple[int, int]) -> Crop | None:
+    """Return the middle of a RAW frame, if the photo is that frame less a thin rim."""
+    across, down = (whole - part for whole, part in zip(frame_px, photo_px, strict=True))
+    if min(across, down) >= 0 and 0 < max(across, down) <= WIDEST_RIM * max(frame_px):
+        return across // 2, down // 2, *photo_px
+    return None
+
+
 def placed(
     field: PSFField, photo_px: tuple[int, int], crop: Crop | None, turn_deg: int | None
 ) -> PSFField:
     """Return the field on a photo that was cut from its frame, turned clockwise, then resized."""
-    if turn_deg not in (None, *TURNS_DEG):
-        raise UsageError(f"the turn must be 0, 90, 180 or 270 degrees clockwise, not {turn_deg}")
+    quarters = quarter_turns(turn_deg)
     width, height = field.frame_px
     if crop:
         left, top, across, down = crop
@@ -44,8 +58,8 @@ def placed(
                 "the photo was turned upright and the lens is not symmetric, so the direction is "
                 "needed: give --turn 90 if it was turned clockwise, --turn 270 if anticlockwise"
             )
-        turn_deg = 90
-    field = field.turned((turn_deg or 0) // 90)
+        quarters = 1
+    field = field.turned(quarters)
     if not _same_shape(field.frame_px, photo_px):
         raise PsfkitError(
             "the photo is {}x{}, which is not the shape of {}x{}: ".format(

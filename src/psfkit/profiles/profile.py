@@ -113,6 +113,14 @@ class Profile:
 
         return min(self.settings, key=distance)
 
+    def coverage(self, setting: int) -> Tensor | None:
+        """Return which nodes (rows, columns) of a setting a chart covered, if one was used."""
+        try:
+            discs = torch.tensor(self.made["discs"][setting])
+        except (LookupError, TypeError, ValueError, RuntimeError):
+            return None
+        return discs > 0 if discs.shape == self.settings[setting].field.uncertainty.shape else None
+
     def kernels(
         self,
         grid: tuple[int, int] | None = None,

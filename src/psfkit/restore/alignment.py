@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from psfkit.optics.kernels import centroid, resampled
+from psfkit.optics.local import local_greatest, local_least
 from psfkit.optics.otf import shift_otf
-from psfkit.restore.local import local_greatest, local_least
 
 # Smaller shifts are left to the deconvolution, which saves two transforms.
 COMMON_SHIFT_PX = 0.25

@@ -3,9 +3,9 @@
 import torch.nn.functional as F
 from torch import Tensor
 
+from psfkit.optics.local import doubled, halved, local_greatest, local_least, local_mean
 from psfkit.restore.evidence import Evidence
 from psfkit.restore.halos import CLIPPED, CLIPPING_REACH
-from psfkit.restore.local import doubled, halved, local_greatest, local_least, local_mean
 
 SCENE_GRADIENT = 0.16
 NOISE_MARGIN = 3.0  # slopes count as detail past this many times the energy of the noise's

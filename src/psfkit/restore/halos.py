@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from psfkit.restore.local import doubled, halved, local_greatest, local_least, local_mean
+from psfkit.optics.local import doubled, halved, local_greatest, local_least, local_mean
 
 # Reaches are in cells of 2x2 pixels, levels in the root code.
 PLATEAU_REACH = 4  # how far off the darkest and the brightest value may lie

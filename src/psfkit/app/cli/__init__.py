@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import psfkit
-from psfkit.app.cli import evaluate, photos, profile, train
+from psfkit.app.cli import evaluate, measuring, photos, profile, report, train
 from psfkit.app.cli.console import say
 from psfkit.errors import PsfkitError, UsageError
 
@@ -16,7 +16,16 @@ app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
 )
-for command in (photos.correct, photos.simulate, evaluate.evaluate, train.train):
+for command in (
+    photos.correct,
+    measuring.chart,
+    measuring.calibrate,
+    report.report,
+    measuring.sfr,
+    photos.simulate,
+    evaluate.evaluate,
+    train.train,
+):
     app.command()(command)
 app.add_typer(profile.app, name="profile")
 

@@ -1,11 +1,10 @@
 """Running one function over many photos, where one failure does not stop the rest."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 
-from psfkit.app.cli.console import about, progress_bar, say
-from psfkit.errors import PsfkitError, UsageError, naming
+from psfkit.app.cli.console import about, progress_bar, reported, say
+from psfkit.errors import PsfkitError, naming
 from psfkit.files import Job, Photo, read, write
 
 Work = Callable[[Photo, Callable[[float], None]], Photo]  # takes a function that reports progress
@@ -20,7 +19,7 @@ def run(jobs: Sequence[Job], work: Work, overwrite: bool) -> bool:
 
     def finish(job: Job, photo: Photo) -> None:
         nonlocal done
-        with _reported():
+        with reported():
             assert job.target
             write(job.target, photo, overwrite=overwrite)
             say(f"{job.source} -> {job.target}")
@@ -33,7 +32,7 @@ def run(jobs: Sequence[Job], work: Work, overwrite: bool) -> bool:
             current = reading
             if number < len(jobs):
                 reading = pool.submit(_read, jobs[number])
-            with _reported(), progress_bar(f"{number}/{len(jobs)} {job.source.name}") as progress:
+            with reported(), progress_bar(f"{number}/{len(jobs)} {job.source.name}") as progress:
                 photo = current.result()
                 with naming(job.source), about(job.source):
                     photo = work(photo, progress)
@@ -49,14 +48,3 @@ def _read(job: Job) -> Photo:
     if job.problem:
         raise PsfkitError(job.problem)
     return read(job.source)
-
-
-@contextmanager
-def _reported() -> Iterator[None]:
-    """Say what is wrong with one photo and go on. Wrong usage stops the run."""
-    try:
-        yield
-    except UsageError:
-        raise
-    except PsfkitError as error:
-        say(str(error))

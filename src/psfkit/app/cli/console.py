@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from unicodedata import category
 
+from psfkit.errors import PsfkitError, UsageError
+
 
 def plain(text: object) -> str:
     """Return text that a terminal only displays: control characters become escapes."""
@@ -14,6 +16,17 @@ def plain(text: object) -> str:
 
 def say(message: str) -> None:
     sys.stderr.write(plain(message) + "\n")
+
+
+@contextmanager
+def reported() -> Iterator[None]:
+    """Say what is wrong with one input and go on. Wrong usage stops the run."""
+    try:
+        yield
+    except UsageError:
+        raise
+    except PsfkitError as error:
+        say(str(error))
 
 
 class _Messages(logging.Handler):

@@ -10,25 +10,14 @@ from typer import Argument, Option, Typer
 import psfkit
 from psfkit.app.cli.console import plain, say
 from psfkit.app.cli.options import FNumber, FocalMm, Json, Overwrite, parse_pair
+from psfkit.app.cli.targets import target_for
 from psfkit.atomic import write_bytes
-from psfkit.errors import PsfkitError, UsageError, naming
+from psfkit.errors import PsfkitError, naming
 
 app = Typer(
     rich_markup_mode=None, no_args_is_help=True, help="Import, export and inspect lens profiles."
 )
 ProfileFile = Annotated[Path, Argument(metavar="P.psf", readable=False)]
-
-
-def _target(output: str, source: Path, suffix: str) -> Path:
-    target = Path(output)
-    if output.endswith(("/", "\\")) or target.is_dir():
-        target /= source.stem + suffix
-    if target.suffix.lower() != suffix:
-        raise UsageError(f"{target}: the output's name must end in {suffix}")
-    with naming(source):
-        if target.exists() and target.samefile(source):
-            raise PsfkitError("is the input, which is never replaced; choose another output")
-    return target
 
 
 @app.command("import")
@@ -47,7 +36,8 @@ def import_kernels(
     """Make a profile of kernels shaped (rows, columns, 1 or 3, k, k) or (k, k)."""
     from numpy.lib.format import open_memmap
 
-    frame_px, target = parse_pair(frame, "--frame"), _target(output, kernels, ".psf")
+    frame_px = parse_pair(frame, "--frame")
+    target = target_for(output, [kernels], (".psf",), overwrite)
     with naming(kernels):
         try:
             array = open_memmap(kernels, "r")
@@ -77,7 +67,8 @@ def export(
     """Write a profile's kernels, at pixel pitch, for other tools."""
     import numpy as np
 
-    shape, target = parse_pair(grid, "--grid") if grid else None, _target(output, profile, ".npy")
+    shape = parse_pair(grid, "--grid") if grid else None
+    target = target_for(output, [profile], (".npy",), overwrite)
     loaded, file = psfkit.Profile.load(profile), io.BytesIO()
     with naming(profile):
         np.save(file, loaded.kernels(shape, size, focal_mm=focal_mm, f_number=f_number))

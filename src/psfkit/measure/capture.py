@@ -1,0 +1,68 @@
+"""What a sensor recorded of a test chart."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+Box = tuple[int, int, int, int]  # left, top, width, height
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    """Linear light (1 or 3, H, W). With a `mosaic`, its one plane holds a colour at each pixel.
+
+    `mosaic` (P, P) is the repeating cell, with 0, 1 and 2 for red, green and blue. Samples were
+    cut off at the two `limits`.
+    """
+
+    light: Tensor
+    mosaic: Tensor | None = None
+    limits: tuple[float, float] = (0.0, 1.0)
+
+    @property
+    def frame_px(self) -> tuple[int, int]:
+        return self.light.shape[2], self.light.shape[1]
+
+    @cached_property
+    def sites(self) -> Tensor:
+        """(C, P, P): 1 where a pixel of the repeating cell records a colour, else 0."""
+        if self.mosaic is None:
+            return self.light.new_ones(len(self.light), 1, 1)
+        return F.one_hot(self.mosaic.to(self.light.device).long(), 3).permute(2, 0, 1).float()
+
+    @property
+    def period(self) -> int:
+        return self.sites.shape[-1]
+
+    def tiled_sites(self, size: int) -> Tensor:
+        """Return `sites` repeated over a square window that starts on a cell's corner."""
+        repeats = -(-size // self.period)
+        return self.sites.repeat(1, repeats, repeats)[:, :size, :size]
+
+    def cropped(self, box: Box) -> "Capture":
+        left, top, width, height = box
+        mosaic = None if self.mosaic is None else self.mosaic.roll((-top, -left), (0, 1))
+        return Capture(self.light[:, top : top + height, left : left + width], mosaic, self.limits)
+
+    def binned(self, factor: int) -> "Capture":
+        """Return the grey means of squares of pixels. A mosaic's colours must fill them evenly."""
+        light = F.avg_pool2d(self.light, factor) if factor > 1 else self.light
+        return Capture(light.mean(0, keepdim=True), limits=(-torch.inf, torch.inf))
+
+    def windows(self, corners: Tensor, size: int) -> tuple[Tensor, Tensor]:
+        """Return squares (n, planes, size, size) from top left corners (n, 2), and where in the
+        frame they lie (n, 1, size, size)."""
+        steps = torch.arange(size, device=corners.device)
+        x, y = (corners[:, axis, None] + steps for axis in (0, 1))
+        width, height = self.frame_px
+        inside = ((x >= 0) & (x < width))[:, None] & ((y >= 0) & (y < height))[..., None]
+        if inside.all():
+            squares = self.light.unfold(1, size, 1).unfold(2, size, 1)
+            light = torch.stack([squares[:, top, left] for left, top in corners.tolist()])
+        else:
+            light = self.light[:, y.clamp(0, height - 1)[..., None], x.clamp(0, width - 1)[:, None]]
+            light = light.transpose(0, 1)
+        return light, inside[:, None]

@@ -1,0 +1,1 @@
+"""CircleFlow: a flow warps a binary proxy of the chart while a network shapes the kernel."""

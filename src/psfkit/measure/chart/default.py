@@ -1,0 +1,80 @@
+"""The default method, from the discs that were found to a measurement."""
+
+import math
+from collections.abc import Callable
+
+import torch
+
+from psfkit.measure.capture import Capture
+from psfkit.measure.chart.detection import Detection
+from psfkit.measure.chart.discs import Discs
+from psfkit.measure.chart.fit import Fit, centred
+from psfkit.measure.chart.layout import Grid, discs_in_cells, grid_for, nodes_of, pitch_of
+from psfkit.measure.chart.measurement import Measurement
+from psfkit.measure.chart.pooling import pooled
+from psfkit.measure.chart.verdicts import good_regions
+from psfkit.optics.kernels import enclosing_radius, normalised
+from psfkit.optics.mtf import otf_variance, probe_otf
+from psfkit.optics.radial import from_centre
+
+# Knots from a kernel's centre to its rim, step by step. The last step leaves the discs alone.
+ROUGH_KNOTS, KNOTS, LAST_KNOTS = (6, 6), (7, 7, 7), 11
+ROUGH_REGIONS, ROUGH_DISCS_IN_REGION = 60, 20
+ROUGH_REACH_PX = 14  # in the small copy
+# Further out, a kernel's light cannot be told from the next disc's, or from the chart's contrast.
+REACH_PITCHES, REACH_RADII = 0.5, 1.4
+REACH_PX = (8, 64)
+LEAST_UNCERTAINTY = 0.004  # what no number of discs averages away
+
+
+def _longest_reach(discs: Discs) -> float:
+    return min(REACH_PITCHES * pitch_of(discs), REACH_RADII * float(discs.radii.median()))
+
+
+def rough_look(capture: Capture, found: Detection) -> tuple[Discs, int, float]:
+    """Return the discs placed better, the reach that kernels need, and their usual radius.
+
+    All three come from the small grey copy in which the discs were found.
+    """
+    small, discs = capture.binned(found.binning), found.discs.scaled(1 / found.binning)
+    grid = grid_for(discs, small.frame_px, ROUGH_DISCS_IN_REGION, ROUGH_REGIONS)
+    fit = Fit.start(small, discs, grid, math.ceil(min(_longest_reach(discs), ROUGH_REACH_PX)), 1.0)
+    for knots in ROUGH_KNOTS:
+        fit = fit.improved(knots)
+    discs = fit.discs.scaled(found.binning)
+    half, most = (found.binning * enclosing_radius(fit.kernels, share) for share in (0.6, 0.97))
+    wanted = max(1.6 * float(most.quantile(0.9)) + 3, REACH_PX[0])
+    reach = math.ceil(min(wanted, _longest_reach(discs), REACH_PX[1]))
+    return discs, reach, max(1.3 * float(half.median()), 1)
+
+
+def fitted(
+    capture: Capture, found: Detection, grid: Grid, progress: Callable[[float], None]
+) -> Fit:
+    """Return the fit on regions of `grid`."""
+    discs, reach, blur_px = rough_look(capture, found)
+    fit = Fit.start(capture, discs, grid, reach, blur_px)
+    for number, knots in enumerate(KNOTS, 1):
+        progress(number / (len(KNOTS) + 2))
+        fit = fit.improved(knots)
+    progress(1 - 1 / (len(KNOTS) + 2))
+    return fit.improved(LAST_KNOTS, reshape=False)
+
+
+def measure_default(
+    capture: Capture, found: Detection, grid: Grid, progress: Callable[[float], None]
+) -> Measurement:
+    """Return the kernels at the cells of `grid`. The regions that are fitted follow the data."""
+    fit = fitted(capture, found, grid_for(found.discs, capture.frame_px), progress)
+    kernels, noise, _ = centred(list(fit.steps))
+    good = good_regions(fit, kernels, noise)
+    field = pooled(kernels[good], noise[good], fit.layout.spans[good])
+    nodes = nodes_of(grid, capture.frame_px).to(kernels)
+    kernels, error = field.at(from_centre(nodes, capture.frame_px))
+    variance = otf_variance(probe_otf(error)).view(1, *grid)
+    # One draw of the error says little of one cell, so its neighbours' draws count too.
+    variance = torch.nn.functional.avg_pool2d(variance, 3, 1, 1, count_include_pad=False)
+    used = fit.per_disc([one.used & kept for one, kept in zip(fit.steps, good, strict=True)])
+    uncertainty = (variance.flatten() + LEAST_UNCERTAINTY**2).sqrt()
+    discs = discs_in_cells(fit.discs[used], grid, capture.frame_px)
+    return Measurement(capture.frame_px, grid, normalised(kernels), uncertainty, discs)
