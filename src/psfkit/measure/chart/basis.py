@@ -13,8 +13,8 @@ from torch import Tensor
 from psfkit.optics.otf import centred_axis
 
 # The prior's correlation between knots is a sum of Gaussians: (width in knots, variance).
-CORRELATION = ((0.3, 0.5), (1.0, 1.0), (3.0, 1.0))
-ENVELOPE_KNOTS = 0.9  # the width over which a kernel is smoothed into its envelope
+CORRELATION = ((0.3, 0.8), (1.0, 0.8), (3.0, 1.0))
+ENVELOPE_KNOTS = 0.8  # the width over which a kernel is smoothed into its envelope
 LEAST_ENVELOPE = 0.003  # the share of the light that may lie spread over the whole kernel
 
 

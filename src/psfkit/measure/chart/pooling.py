@@ -16,14 +16,13 @@ from torch import Tensor
 from psfkit.optics.mtf import otf_variance, probe_otf
 from psfkit.optics.otf import centred_axis, half_spectrum
 
-BANDS = (0.03, 0.07, 0.16, 0.32, 0.6)  # the middles, in cycles per pixel
+BANDS = (0.04, 0.12, 0.4)  # the middles, in cycles per pixel
 CORRELATION_LENGTH = 0.9  # of the field, in half-diagonals
 COLOUR_CORRELATION = ((1.0, 0.85, 0.7), (0.85, 1.0, 0.8), (0.7, 0.8, 1.0))
-WINDOW_CYCLES = 0.3  # the radius over which a band's energy is averaged, in its own periods
-LEAST_WINDOW_PX = 1.2
-MODE_WINDOW = 0.25  # and over how many of the modes, as a share of a mode's number
+WINDOW_PX = 1.5  # the radius over which a band's energy is averaged
+MODE_WINDOW = 0.12  # and over how many of the modes, as a share of a mode's number
 NUGGET = 1e-6  # the share of the field's variance that interpolation may miss
-THRESHOLD = 1.8  # the energy, in units of the noise's, below which nothing is kept
+THRESHOLD = 2.1  # the energy, in units of the noise's, below which nothing is kept
 
 
 def _covariance(first: Tensor, second: Tensor) -> Tensor:
@@ -61,10 +60,8 @@ def _shrunk(parts: Tensor) -> Tensor:
     numbers = torch.arange(parts.shape[1], device=device).float()
     over_modes = _averaging(numbers, 0.3 + MODE_WINDOW * numbers[:, None])
     spectra, kept = torch.fft.rfft2(parts), 0
-    for middle, band in zip(BANDS, _bands(size, device), strict=True):
-        nearby = _averaging(
-            centred_axis(size, device), max(WINDOW_CYCLES / middle, LEAST_WINDOW_PX)
-        )
+    nearby = _averaging(centred_axis(size, device), WINDOW_PX)
+    for band in _bands(size, device):
         detail = torch.fft.irfft2(spectra * band, (size, size))
         energy = nearby @ torch.tensordot(over_modes, detail[0].square(), 1) @ nearby.T
         noise = nearby @ detail[1].square().mean(0) @ nearby.T
