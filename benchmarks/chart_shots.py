@@ -35,7 +35,9 @@ class Rig:
 
     @cached_property
     def light(self) -> Tensor:
-        path = self.cache / "{}-{}x{}-{}.pt".format(self.name, *self.scene.frame_px, self.scene.pitch_px)
+        path = self.cache / "{}-{}x{}-{}.pt".format(
+            self.name, *self.scene.frame_px, self.scene.pitch_px
+        )
         if not path.exists():
             self.cache.mkdir(parents=True, exist_ok=True)
             torch.save(self.lens.image(self.scene), path)
@@ -44,7 +46,9 @@ class Rig:
     def shot(self, kind: str, sigma: float, seed: int = 0) -> psfkit.RawPhoto | np.ndarray:
         """Return a Bayer RAW or an 8-bit sRGB picture, with Gaussian noise on the light."""
         light = mosaic(self.light[None])[0] if kind == "RAW" else self.light
-        light = light + sigma * torch.randn(light.shape, generator=torch.Generator().manual_seed(seed))
+        light = light + sigma * torch.randn(
+            light.shape, generator=torch.Generator().manual_seed(seed)
+        )
         if kind != "RAW":
             return SRGB.encode(light.numpy(), np.uint8)
         samples = (BLACK + light[0] * (WHITE - BLACK)).round().clamp(0, WHITE)

@@ -93,6 +93,4 @@ def cases(data: Path, split: str = "test") -> Iterator[Case]:
         kernels = torch.stack([field.kernels_at(row) for row in nodes.split(columns)])
         sharp = mosaic(photos, number)
         blurred = blur(torch.from_numpy(SRGB.decode(sharp)), field)
-        yield Case(
-            name, sharp, blurred, psfkit.Profile.from_kernels(kernels.numpy(), FRAME_PX)
-        )
+        yield Case(name, sharp, blurred, psfkit.Profile.from_kernels(kernels.numpy(), FRAME_PX))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 import torch
 from PIL import Image
 
@@ -11,10 +12,12 @@ import psfkit
 from psfkit.files import SRGB
 from psfkit.optics.blur import blur
 from psfkit.optics.field import cell_centres, grid_points
+from psfkit.optics.otf import half_spectrum, otf
 from psfkit.optics.radial import from_centre
 from psfkit.optics.sensor import Sensor
 from psfkit.profiles.library import load_library
 from psfkit.profiles.rays import RayField
+from psfkit.training.charts import FINE, ChartScene
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "sharp.webp"
 FRAME_PX = (576, 384)
@@ -70,3 +73,81 @@ def reference_data():
     if not folder.is_dir():
         pytest.skip("the reference photographs are not beside the checkout")
     return folder
+
+
+class Charts:
+    """Shots of charts through a lens whose PSF is the same skewed Gaussian everywhere."""
+
+    frame_px = (600, 420)
+    offsets_px = torch.tensor([[0.6, -0.25], [0, 0], [-0.4, 0.3]])
+    grid = (2, 3)
+
+    def otf(self, fx, fy, width=1.0):
+        """Return the lens's closed-form OTF, (3, ...)."""
+        sigma = width * torch.tensor([1.25, 1.0, 1.1]).view(3, *[1] * fx.ndim)
+        form = sigma**2 * (1.1 * fx * fx + 0.4 * fx * fy + 0.8 * fy * fy)
+        x, y = self.offsets_px.T.view(2, *sigma.shape)
+        return torch.exp(-2 * np.pi**2 * form - 2j * np.pi * (x * fx + y * fy))
+
+    def light(self, pitch_px=42, width=1.0, streak_px=0, frame_px=frame_px, **scene):
+        """Return the light (3, H, W) of a ChartScene, drawn with a rim that is then cut off."""
+        rim = 24
+        fine = ChartScene(tuple(side + 2 * rim for side in frame_px), pitch_px, **scene).light()
+        fx, fy = (
+            FINE * f for f in torch.broadcast_tensors(*half_spectrum(fine.shape, fine.device))
+        )
+        transfer = self.otf(fx, fy, width) * (streak_px * (0.8 * fx + 0.6 * fy)).sinc()
+        blurred = torch.fft.irfft2(torch.fft.rfft2(fine) * transfer, fine.shape)
+        return torch.nn.functional.avg_pool2d(blurred, FINE)[:, rim:-rim, rim:-rim]
+
+    def noisy(self, light, sigma=0.005, seed=0):
+        return light + sigma * torch.randn(
+            light.shape, generator=torch.Generator().manual_seed(seed)
+        )
+
+    def srgb(self, light, sigma=0.005, seed=0):
+        return SRGB.encode(self.noisy(light, sigma, seed).numpy(), np.uint8)
+
+    def samples(self, light, mosaic, sigma=0.005, black=256, white=4095):
+        """Return 12-bit samples through a mosaic (P, P)."""
+        _, height, width = light.shape
+        colours = torch.tensor(np.tile(mosaic, (height, width))[:height, :width])
+        taken = self.noisy(light.gather(0, colours[None])[0], sigma)
+        return (black + taken * (white - black)).round().clamp(0, white).numpy().astype(np.uint16)
+
+    def error(self, kernels, width=1.0):
+        """Return the RMS error of the OTF of kernels (..., 1 or 3, k, k) up to Nyquist."""
+        fx, fy = torch.broadcast_tensors(*half_spectrum((48, 48), torch.device("cpu")))
+        kernels, truth = torch.as_tensor(kernels), self.otf(fx, fy, width)
+        error = otf(kernels, (48, 48)) - (truth if kernels.shape[-3] == 3 else truth[1])
+        return float(error[..., torch.hypot(fx, fy) <= 0.5].abs().square().mean().sqrt())
+
+
+@pytest.fixture(scope="session")
+def charts():
+    return Charts()
+
+
+@pytest.fixture(scope="session")
+def chart_light(charts):
+    return charts.light()
+
+
+@pytest.fixture(scope="session")
+def write_dng():
+    def write(path, samples, mosaic=None, black=256, white=4095, more=()):
+        """Write samples as a DNG. `more` holds further tags, as tifffile takes them."""
+        tags = [(50706, "B", 4, (1, 4, 0, 0)), (271, "s", 0, "Maker"), (272, "s", 0, "Model 1")]
+        tags += [(50714, "H", np.size(black), black), (50717, "H", 1, white), *more]
+        if mosaic is not None:
+            cell = np.array(mosaic)
+            tags += [(33421, "H", 2, cell.shape), (33422, "B", cell.size, cell.ravel().tolist())]
+        photometric = 34892 if samples.ndim == 3 else 32803
+        layout = {"planarconfig": "contig"} if samples.ndim == 3 else {}
+        tifffile.imwrite(path, samples, photometric=photometric, extratags=tags, **layout)
+        if mosaic is None:  # tifffile will not write a linear RAW of one plane
+            with tifffile.TiffFile(path, mode="r+") as file:
+                file.pages[0].tags["PhotometricInterpretation"].overwrite(34892)
+        return path
+
+    return write

@@ -77,6 +77,18 @@ def resampled(kernels: Tensor, oversampling: float, offsets_px: Tensor, size: in
     return kernels_from_otf(spectrum * shift_otf(offsets_px, (size, size)), size)
 
 
+def nudged(kernels: Tensor, offsets_px: Tensor) -> Tensor:
+    """Return kernels moved by less than a pixel, (..., 2), with ripples that fade towards the rim.
+
+    `resampled` keeps the OTF exactly, but its ripples reach the rim and disturb the centroid.
+    """
+    axis = centred_axis(kernels.shape[-1], kernels.device)
+    distance = axis[:, None] - axis - offsets_px[..., None, None]
+    window = (math.pi / 2 * (distance / axis[-1]).clamp(-1, 1)).cos().square()
+    across, down = (distance.sinc() * window).unbind(-3)
+    return down @ kernels @ across.mT
+
+
 def shape_of(kernels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Return the size, stretch and skew (...) of each kernel's bright part.
 

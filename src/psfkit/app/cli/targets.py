@@ -14,7 +14,7 @@ def _is_folder(output: str) -> bool:
 def target_for(
     output: str, sources: Sequence[Path], suffixes: Sequence[str], overwrite: bool, stem: str = ""
 ) -> Path:
-    """Return the file to write. In a folder it has `stem` or the first source's, and the first suffix."""
+    """Return the file to write. In a folder it is named `stem`, or after the first source."""
     from psfkit.files import check_target
 
     target = Path(output)

@@ -27,8 +27,8 @@ def report(
 ) -> list[dict[str, Any]]:
     """Return the figures of each setting of each profile, and write them to a .html or .csv file.
 
-    `limits` is a TOML file or a mapping, with keys such as `min_mtf50_corner`. Of several files, one
-    that cannot be read gives an entry with its `error`.
+    `limits` is a TOML file or a mapping, with keys such as `min_mtf50_corner`. Of several files,
+    one that cannot be read gives an entry with its `error`.
     """
     write = WRITERS.get(Path(output).suffix.lower()) if output else None
     if output and not write:

@@ -33,7 +33,7 @@ def checked_limits(limits: Mapping[str, Any]) -> dict[str, float]:
         key = given.lower().replace("-", "_").replace("center", "centre")
         if key[:4] not in ("min_", "max_") or key[4:] not in FIGURES:
             raise PsfkitError(
-                f"there is no limit {given!r}: a key is min_ or max_ and one of {', '.join(FIGURES)}"
+                f"there is no limit {given!r}: use min_ or max_ and one of {', '.join(FIGURES)}"
             )
         if (
             isinstance(value, bool)

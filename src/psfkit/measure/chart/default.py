@@ -9,7 +9,7 @@ from psfkit.measure.capture import Capture
 from psfkit.measure.chart.detection import Detection
 from psfkit.measure.chart.discs import Discs
 from psfkit.measure.chart.fit import Fit, centred
-from psfkit.measure.chart.layout import Grid, discs_in_cells, grid_for, nodes_of, pitch_of
+from psfkit.measure.chart.layout import Grid, discs_in_cells, grid_for, longest_reach, nodes_of
 from psfkit.measure.chart.measurement import Measurement
 from psfkit.measure.chart.pooling import pooled
 from psfkit.measure.chart.verdicts import good_regions
@@ -21,14 +21,8 @@ from psfkit.optics.radial import from_centre
 ROUGH_KNOTS, KNOTS, LAST_KNOTS = (6, 6), (7, 7, 7), 11
 ROUGH_REGIONS, ROUGH_DISCS_IN_REGION = 60, 20
 ROUGH_REACH_PX = 14  # in the small copy
-# Further out, a kernel's light cannot be told from the next disc's, or from the chart's contrast.
-REACH_PITCHES, REACH_RADII = 0.5, 1.4
-REACH_PX = (8, 64)
+LEAST_REACH_PX = 8
 LEAST_UNCERTAINTY = 0.004  # what no number of discs averages away
-
-
-def _longest_reach(discs: Discs) -> float:
-    return min(REACH_PITCHES * pitch_of(discs), REACH_RADII * float(discs.radii.median()))
 
 
 def rough_look(capture: Capture, found: Detection) -> tuple[Discs, int, float]:
@@ -38,13 +32,13 @@ def rough_look(capture: Capture, found: Detection) -> tuple[Discs, int, float]:
     """
     small, discs = capture.binned(found.binning), found.discs.scaled(1 / found.binning)
     grid = grid_for(discs, small.frame_px, ROUGH_DISCS_IN_REGION, ROUGH_REGIONS)
-    fit = Fit.start(small, discs, grid, math.ceil(min(_longest_reach(discs), ROUGH_REACH_PX)), 1.0)
+    fit = Fit.start(small, discs, grid, math.ceil(min(longest_reach(discs), ROUGH_REACH_PX)), 1.0)
     for knots in ROUGH_KNOTS:
         fit = fit.improved(knots)
     discs = fit.discs.scaled(found.binning)
     half, most = (found.binning * enclosing_radius(fit.kernels, share) for share in (0.6, 0.97))
-    wanted = max(1.6 * float(most.quantile(0.9)) + 3, REACH_PX[0])
-    reach = math.ceil(min(wanted, _longest_reach(discs), REACH_PX[1]))
+    wanted = max(1.6 * float(most.quantile(0.9)) + 3, LEAST_REACH_PX)
+    reach = math.ceil(min(wanted, longest_reach(discs)))
     return discs, reach, max(1.3 * float(half.median()), 1)
 
 

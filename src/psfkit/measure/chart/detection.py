@@ -69,9 +69,13 @@ def find_discs(capture: Capture) -> Detection:
                 lead = 0.95 if best and best.binning > binning else 1
                 if len(found.discs) >= max(LEAST_DISCS, lead * len(best.discs) if best else 0):
                     best = found
-        if best and best.discs.radii.quantile(0.2) >= CLEAR_RADIUS_PX * binning:
-            if best.binning > binning or _covers_much(best.discs, capture.frame_px):
-                break
+        is_clear = best and best.discs.radii.quantile(0.2) >= CLEAR_RADIUS_PX * binning
+        if (
+            best
+            and is_clear
+            and (best.binning > binning or _covers_much(best.discs, capture.frame_px))
+        ):
+            break
     if best is None:
         raise PsfkitError(ABSENT)
     discs = Discs(*(part.to(capture.light) for part in (best.discs.centres, best.discs.axes)))

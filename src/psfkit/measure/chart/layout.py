@@ -17,6 +17,8 @@ Grid = tuple[int, int]  # rows, columns
 LEAST_IN_REGION, DISCS_IN_REGION = 3, 8
 MOST_REGIONS = 190
 NEAR_PITCHES = 1.5
+# Further out, a kernel's light cannot be told from the next disc's, or from the chart's contrast.
+REACH_PITCHES, REACH_RADII, LONGEST_REACH_PX = 0.5, 1.4, 64
 
 
 def pitch_of(discs: Discs) -> float:
@@ -25,13 +27,19 @@ def pitch_of(discs: Discs) -> float:
     return float((nearest - discs.centres).norm(dim=1).median())
 
 
+def longest_reach(discs: Discs) -> float:
+    """Return how far from its centre a kernel can be measured with these discs."""
+    radius = float(discs.radii.median())
+    return min(REACH_PITCHES * pitch_of(discs), REACH_RADII * radius, LONGEST_REACH_PX)
+
+
 def grid_for(
     discs: Discs,
     frame_px: tuple[int, int],
     in_region: float = DISCS_IN_REGION,
     most: int = MOST_REGIONS,
 ) -> Grid:
-    """Return a grid of near squares with about so many discs in each, and at `most` so many cells."""
+    """Return a grid of near squares with about so many discs in each, or about `most` cells."""
     side = max(pitch_of(discs) * math.sqrt(in_region), math.sqrt(math.prod(frame_px) / most))
     return max(round(frame_px[1] / side), 1), max(round(frame_px[0] / side), 1)
 

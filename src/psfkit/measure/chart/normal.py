@@ -1,6 +1,6 @@
-"""The normal matrix of a region's kernels, on the samples that the sensor took.
+"""The normal equations of a region's kernels, on the samples that the sensor took.
 
-With L a drawn disc and m the sites of one colour, it is
+With L a drawn disc and m the sites of one colour, the matrix is
 
     G[u, v] = sum over discs and pixels p of  m(p) L(p - u) L(p - v).
 
@@ -11,6 +11,10 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+
+from psfkit.measure.chart.basis import Basis
+
+ROUNDING = 2e-6  # of the normal matrix, which must stay positive
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +43,54 @@ class Phases:
         """Each colour's share of the pixels, (C,)."""
         return self.sites.mean((1, 2, 3))
 
-    def correlations(self, spectra: Tensor, reach: int) -> Tensor:
-        """Return G (C, P, P, lags, lags) of discs with these half spectra (n, size, .)."""
+    def correlations(self, spectra: Tensor, shifts: Tensor, reach: int) -> Tensor:
+        """Return G (C, P, P, lags, lags) of discs with these half spectra (n, size, .).
+
+        `shifts` (1 or C, size, .) move the discs, for all colours or for each.
+        """
         size, period = spectra.shape[1], self.kinds.shape[-1]
         place = torch.arange(size, device=spectra.device) % period
-        *most, _ = self.kinds[:, place][..., place]
-        covers = torch.fft.irfft2(spectra, (size, size)) if most else spectra
-        parts = [torch.linalg.vecdot(torch.fft.rfft2(covers * m), spectra, dim=0) for m in most]
-        parts.append(torch.linalg.vecdot(spectra, spectra, dim=0) - sum(parts))
         lags = torch.arange(-2 * reach, 2 * reach + 1, device=spectra.device) % size
-        by_kind = torch.fft.irfft2(torch.stack(parts), (size, size))[:, lags][..., lags]
-        return torch.tensordot(self.sites, by_kind, 1)
+        whole, results = torch.linalg.vecdot(spectra, spectra, dim=0), []
+        for sites, shift in zip(self.sites.chunk(len(shifts)), shifts, strict=True):
+            # Kinds that these colours do not tell apart are done as one.
+            sites, merged = sites.unique(dim=3, return_inverse=True)
+            kinds = torch.zeros_like(self.kinds).index_add_(0, merged, self.kinds)
+            parts = []
+            if masks := kinds[: sites.shape[3] - 1, place][..., place].unbind():
+                moved = spectra * shift
+                covers = torch.fft.irfft2(moved, (size, size))
+                parts = [
+                    torch.linalg.vecdot(torch.fft.rfft2(covers * m), moved, dim=0) for m in masks
+                ]
+            by_kind = torch.fft.irfft2(torch.stack([*parts, whole - sum(parts)]), (size, size))
+            results.append(torch.tensordot(sites, by_kind[:, lags][..., lags], 1))
+        return torch.cat(results)
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """The linear system for kernels in a basis, under a Gaussian prior of mean zero.
+
+    The unknowns are the values over their `envelope` (C, M), whose prior is the same everywhere.
+    `variance` (C,) is the samples' noise.
+    """
+
+    basis: Basis
+    envelope: Tensor
+    variance: Tensor
+
+    def pull(self, values: Tensor) -> Tensor:
+        """Return the prior's gradient at values (C, M)."""
+        precision = self.basis.precision
+        return (values / self.envelope) @ precision * (self.variance[:, None] / self.envelope)
+
+    def solve(self, correlations: Tensor, rows: Tensor) -> Tensor:
+        """Return the values (C, s, M) for right-hand sides of that shape."""
+        scale = self.envelope[:, None]
+        matrix = self.basis.normal_matrix(correlations).mul_(scale).mul_(scale.mT)
+        matrix.addcmul_(self.basis.precision, self.variance[:, None, None])
+        matrix.diagonal(dim1=1, dim2=2).mul_(1 + ROUNDING)
+        factor = torch.linalg.cholesky_ex(matrix.mT)[0]
+        half = torch.linalg.solve_triangular(factor.mT, rows * scale, upper=True, left=False)
+        return torch.linalg.solve_triangular(factor, half, upper=False, left=False) * scale

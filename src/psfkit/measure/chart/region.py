@@ -7,9 +7,10 @@ from torch import Tensor
 
 from psfkit.measure.capture import Capture
 from psfkit.measure.chart.basis import Basis
-from psfkit.measure.chart.normal import Phases
+from psfkit.measure.chart.normal import Phases, Posterior
 from psfkit.measure.chart.nuisance import Nuisance
 from psfkit.measure.chart.windows import Region, Windows
+from psfkit.optics.kernels import centroid, normalised, nudged
 from psfkit.optics.otf import half_spectrum
 
 LEAST_NOISE = 0.003  # of the white level; even a noiseless shot is not quite the model
@@ -17,7 +18,6 @@ OUTLIER = 1.6  # a disc is left out if its residual is this many times the regio
 OUTLIER_FLOOR = 0.006  # below this share of the contrast a residual does no harm
 SLOWEST_RIPPLE = 0.05  # cycles per pixel; slower patterns are shading
 RIPPLE_PROMINENCE = 12.0  # in power, over other waves of the same length
-ROUNDING = 2e-6  # of the normal matrix, which must stay positive
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Step:
     noise: Tensor  # a draw of the kernels' error: what every other disc says, less the rest
     used: Tensor  # (n,) bool
     misfit: Tensor  # (n,): the RMS residual before the step, as a share of the contrast
-    ripple: float  # the amplitude of a regular pattern in the residual, or 0
+    ripple: float = 0.0  # the amplitude of a regular pattern in the residual, or 0
 
 
 def _ripple(spectra: Tensor, samples: Tensor) -> float:
@@ -49,38 +49,22 @@ def _weights(used: Tensor) -> Tensor:
     return torch.stack([every, signs * (every.sum() / (signs.square().sum() + 1e-9)).sqrt()])
 
 
-@dataclass(frozen=True, eq=False)
-class Posterior:
-    """The linear system for kernels in a basis, under a Gaussian prior of mean zero.
-
-    The unknowns are the values over their `envelope` (C, M), whose prior is the same everywhere.
-    `variance` (C,) is the samples' noise.
-    """
-
-    basis: Basis
-    envelope: Tensor
-    variance: Tensor
-
-    def pull(self, values: Tensor) -> Tensor:
-        """Return the prior's gradient at values (C, M)."""
-        precision = self.basis.precision
-        return (values / self.envelope) @ precision * (self.variance[:, None] / self.envelope)
-
-    def solve(self, correlations: Tensor, rows: Tensor) -> Tensor:
-        """Return the values (C, s, M) for right-hand sides of that shape."""
-        scale = self.envelope[:, None]
-        matrix = self.basis.normal_matrix(correlations).mul_(scale).mul_(scale.mT)
-        matrix.addcmul_(self.basis.precision, self.variance[:, None, None])
-        matrix.diagonal(dim1=1, dim2=2).mul_(1 + ROUNDING)
-        factor = torch.linalg.cholesky_ex(matrix.mT)[0]
-        half = torch.linalg.solve_triangular(factor.mT, rows * scale, upper=True, left=False)
-        return torch.linalg.solve_triangular(factor, half, upper=False, left=False) * scale
+def _off_pixel(kernels: Tensor) -> Tensor:
+    """Return how far each kernel's peak lies from the nearest sample, (C, 2)."""
+    peaks = centroid(normalised(kernels).clamp(min=0) ** 3).nan_to_num()
+    return peaks - peaks.round()
 
 
 def step(capture: Capture, region: Region, basis: Basis, phases: Phases, reshape: bool) -> Step:
-    """Return the region fitted better. Only its kernels change unless `reshape`."""
-    values = basis.values(region.kernels)
-    seen = Windows(capture, replace(region, kernels=basis.kernels(values)))
+    """Return the region fitted better.
+
+    Without `reshape` only its kernels change. Each is then solved with its peak on a sample, since
+    a sharp peak between samples has ripples that neither the knots nor the prior allow.
+    """
+    offsets = None if reshape else _off_pixel(region.kernels)
+    start = region.kernels if offsets is None else nudged(region.kernels, -offsets)
+    values = basis.values(start)
+    seen = Windows(capture, replace(region, kernels=basis.kernels(values)), offsets)
     residual = seen.residual()
     squares = torch.linalg.vector_norm(residual, dim=(2, 3)).square()
     samples = seen.mask.sum((2, 3)).expand_as(squares)
@@ -88,28 +72,32 @@ def step(capture: Capture, region: Region, basis: Basis, phases: Phases, reshape
     used = misfit <= OUTLIER * misfit.median() + OUTLIER_FLOOR
     weights, count = _weights(used), int(used.sum())
     variance = (weights[0] @ squares) / (weights[0] @ samples) + LEAST_NOISE**2
-    posterior = Posterior(basis, basis.envelope(region.kernels), variance)
+    posterior = Posterior(basis, basis.envelope(start), variance)
 
     spectra = torch.fft.rfft2(residual)
     matched = torch.view_as_real(spectra * seen.spectra[:, None].conj())
-    sums = torch.view_as_complex(torch.tensordot(weights, matched, 1))
+    sums = torch.view_as_complex(torch.tensordot(weights, matched, 1)) * seen.shifts.conj()
     right = basis.adjoint(seen.kernels_of(sums)).transpose(0, 1)
     right[:, 0] -= posterior.pull(values)
-    correlations = phases.correlations(seen.spectra[used], seen.reach)
+    correlations = phases.correlations(seen.spectra[used], seen.shifts, seen.reach)
     changes = posterior.solve(correlations, right)
+    changes[:, 0] += values
 
-    if reshape:
-        nuisance = Nuisance(seen, used, phases.density)
-        gradients = nuisance.gradients(residual, spectra)
-        overlap = basis.adjoint(nuisance.overlap()) * count
-        # The overlap knows only each colour's density, so its matrix must know no more.
-        even = correlations.mean((1, 2), keepdim=True).expand_as(correlations)
-        mimicry = posterior.solve(even, overlap)
-        left = weights @ gradients - (right @ mimicry.mT @ nuisance.spread).sum(0)
-        common = nuisance.common_steps(left / count, overlap @ mimicry.mT / count)
-        changes -= common @ nuisance.spread.mT @ mimicry
-        region = nuisance.moved(common[0] + nuisance.own_steps(gradients - gradients[used].mean(0)))
-    green = spectra.shape[1] // 2
-    ripple = 0.0 if reshape else _ripple(spectra[used, green], samples[used, green])
-    fitted = replace(region, kernels=basis.kernels(values + changes[:, 0]))
-    return Step(fitted, basis.kernels(changes[:, 1]), used, misfit, ripple)
+    if offsets is not None:
+        kernels, noise = nudged(basis.kernels(changes.transpose(0, 1)), offsets)
+        green = spectra.shape[1] // 2
+        ripple = _ripple(spectra[used, green], samples[used, green])
+        return Step(replace(region, kernels=kernels), noise, used, misfit, ripple)
+
+    nuisance = Nuisance(seen, used, phases.density)
+    gradients = nuisance.gradients(residual, spectra)
+    overlap = basis.adjoint(nuisance.overlap()) * count
+    # The overlap knows only each colour's density, so its matrix must know no more.
+    even = correlations.mean((1, 2), keepdim=True).expand_as(correlations)
+    mimicry = posterior.solve(even, overlap)
+    left = weights @ gradients - (right @ mimicry.mT @ nuisance.spread).sum(0)
+    common = nuisance.common_steps(left / count, overlap @ mimicry.mT / count)
+    changes -= common @ nuisance.spread.mT @ mimicry
+    region = nuisance.moved(common[0] + nuisance.own_steps(gradients - gradients[used].mean(0)))
+    kernels, noise = basis.kernels(changes.transpose(0, 1))
+    return Step(replace(region, kernels=kernels), noise, used, misfit)

@@ -11,6 +11,7 @@ from psfkit.measure.capture import Capture
 from psfkit.measure.chart.discs import Discs
 from psfkit.measure.chart.fit import Fit
 from psfkit.measure.chart.layout import pitch_of
+from psfkit.optics.kernels import enclosing_radius
 from psfkit.optics.mtf import mtf, otf_variance, probe_otf
 from psfkit.optics.otf import otf_at
 
@@ -24,6 +25,7 @@ WORST_MISFIT, WORST_NOISE, WORST_CONTRAST = 3.0, 5.0, 1.4
 MISFIT_FLOOR, NOISE_FLOOR = 0.02, 0.02
 MOST_NEGATIVE_LIGHT = 1.5  # a camera's sharpening gives less
 WORST_UNCERTAINTY = 0.12
+WIDEST_BLUR = 0.355  # the radius that holds half of the light, as a share of the chart's reach
 NEAR_AXIS = 0.35  # in half-diagonals
 # A streak that long shows as shake: one with the MTF's zero of an even sweep, and any other.
 EVEN_STREAK_PX, ANY_STREAK_PX = 4.5, 12.0
@@ -90,28 +92,32 @@ def good_regions(fit: Fit, kernels: Tensor, noise: Tensor) -> Tensor:
     return good
 
 
-def check_field(kernels: Tensor, uncertainty: Tensor, heights: Tensor) -> None:
-    """Raise if kernels (n, C, k, k) at field heights (n,) are too unsure, or show shake.
-
-    A lens is round on its axis, so a streak there is the camera's own movement.
-    """
-    if not uncertainty.median() < WORST_UNCERTAINTY:
+def check_field(kernels: Tensor, uncertainty: Tensor, heights: Tensor, reach: float) -> None:
+    """Raise if kernels (n, C, k, k) at field heights (n,) show shake, are too unsure, or are too
+    wide for a chart that can measure to `reach`."""
+    if not (len(kernels) and uncertainty.median() < WORST_UNCERTAINTY):
         raise PsfkitError(UNCLEAR)
-    if heights.min() > NEAR_AXIS:
-        return
-    kernel = kernels[heights <= heights.min() + 0.1, kernels.shape[1] // 2].mean(0)
+    green = kernels[:, kernels.shape[1] // 2]
+    if heights.min() < NEAR_AXIS:
+        _check_shake(green[heights <= heights.min() + 0.1].mean(0))
+    if enclosing_radius(green, 0.5).median() > WIDEST_BLUR * reach:
+        raise PsfkitError(UNCLEAR)
+
+
+def _check_shake(kernel: Tensor) -> None:
+    """A lens is round on its axis, so a streak there is the camera's own movement."""
     angles = torch.arange(16, device=kernel.device) * math.pi / 16
-    probe = 0.04  # cycles per pixel, where the MTF is still a Gaussian's
+    probe = min(0.04, 1.2 / len(kernel))  # cycles per pixel, where the MTF is still a Gaussian's
     transfer = otf_at(kernel, probe * angles.cos(), probe * angles.sin()).abs().clamp(0.05, 0.999)
     variance = transfer.log() / (-2 * (math.pi * probe) ** 2)
     uneven = 2 * (variance * (2j * angles).exp()).mean()
     across, length = float(variance.mean() - uneven.abs()), math.sqrt(24 * float(uneven.abs()))
-    if length < EVEN_STREAK_PX or length**2 / 12 < 0.7 * across:
+    if length < EVEN_STREAK_PX or length**2 / 12 < across:
         return
     near_zero = torch.linspace(0.85, 1.1, 6, device=kernel.device) / length
     along, other = (mtf(kernel, near_zero, math.degrees(uneven.angle()) / 2 + a) for a in (0, 90))
     advice = "use a tripod and a timer, and switch stabilisation off"
-    if length > ANY_STREAK_PX or (along / other).min() < 0.08:
+    if (length > ANY_STREAK_PX and length**2 / 12 > 2.5 * across) or (along / other).min() < 0.08:
         raise PsfkitError(f"the shot is shaken by about {length:.0f} px: {advice}")
     log.warning(
         f"the blur at the centre is drawn out by {length:.0f} px; if that is shake, {advice}"

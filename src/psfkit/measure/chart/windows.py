@@ -17,6 +17,7 @@ from torch import Tensor
 
 from psfkit.measure.capture import Capture
 from psfkit.measure.chart.discs import Discs, Drawing
+from psfkit.optics.otf import shift_otf
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +37,10 @@ class Windows:
     """The samples and the model, (n, C, size, size).
 
     The discs are drawn `reach` up and to the left, so that a kernel can lie in a window's corner.
+    `offsets_px` (C, 2) move each colour's kernel.
     """
 
-    def __init__(self, capture: Capture, region: Region) -> None:
+    def __init__(self, capture: Capture, region: Region, offsets_px: Tensor | None = None) -> None:
         self.region, self.reach = region, region.kernels.shape[-1] // 2
         self.limits = capture.limits
         discs, period = region.discs, capture.period
@@ -49,7 +51,9 @@ class Windows:
         corners = period * ((every.centres - size / 2) / period).round().long()
         self.drawing = Drawing(every, corners + self.reach, size)
         self.spectra = self.drawing.spectra[: len(discs)]
-        self.transfer = torch.fft.rfft2(region.kernels, (size, size))
+        offsets_px = corners.new_zeros(1, 2) if offsets_px is None else offsets_px
+        self.shifts = shift_otf(offsets_px, (size, size))
+        self.transfer = torch.fft.rfft2(region.kernels, (size, size)) * self.shifts
         blurred = torch.fft.irfft2(self.drawing.spectra[:, None] * self.transfer, (size, size))
         if region.beside is not None:
             blurred = _overlaid(blurred, corners, len(discs))

@@ -61,8 +61,10 @@ def optimise(
     steps: int = STEPS,
     watch: Callable[[Tensor], None] = lambda _: None,
 ) -> tuple[Tensor, Tensor]:
-    """Return the kernels (n, C, k, k), with green centred, and the last losses (n,) as shares of
-    white. `sharp()` gives the pattern and `kernel()` the kernels; `watch` sees each step's losses."""
+    """Return kernels (n, C, k, k) with green centred, and the losses (n,) as shares of white.
+
+    `sharp()` gives the pattern and `kernel()` the kernels. `watch` sees each step's losses.
+    """
     groups = [
         {"params": list(part.parameters()), "lr": getattr(part, "rate", rate)}
         for part, rate in ((sharp, PATTERN_RATE), (kernel, KERNEL_RATE))

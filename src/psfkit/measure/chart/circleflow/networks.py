@@ -15,7 +15,7 @@ LOGIT_GAIN = 8.0  # a PSF spans several decades
 
 
 def warp(planes: Tensor, flow: Tensor) -> Tensor:
-    """Return square planes (n, C, H, W) sampled bilinearly at each pixel plus its flow (n, 2, H, W)."""
+    """Return square planes (n, C, H, W) sampled at each pixel plus its flow (n, 2, H, W)."""
     size = planes.shape[-1]
     axis = torch.arange(size).to(flow)
     places = torch.stack([flow[:, 0] + axis, flow[:, 1] + axis[:, None]], -1)
@@ -61,7 +61,7 @@ class WarpedProxy(nn.Module):
 
 
 class ImplicitKernel(nn.Module):
-    """Kernels (n, C, k, k) from a sine network of position, through a softmax (equations 4 and 5)."""
+    """Kernels (n, C, k, k): a sine network of position, then a softmax (equations 4 and 5)."""
 
     def __init__(self, count: int, channels: int, size: int) -> None:
         super().__init__()
