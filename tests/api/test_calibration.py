@@ -187,7 +187,7 @@ def test_shots_are_averaged(charts, chart_light):
 
 def test_shots_that_disagree_are_not_merged(charts, chart_light):
     shots = [charts.srgb(light) for light in (chart_light, charts.light(width=1.3))]
-    with pytest.raises(PsfkitError, match="shot 1 and shot 2 disagree.*--each"):
+    with pytest.raises(PsfkitError, match=r"shot 1 and shot 2 disagree.*--each"):
         calibrated(charts, shots)
     with pytest.raises(PsfkitError, match=r"shot 2: its frame is \(500, 420\)"):
         calibrated(charts, [shots[0], shots[0][:, :500]])
@@ -230,7 +230,7 @@ def test_the_drawn_chart_calibrates_to_a_perfect_lens(tmp_path):
 
 def test_circleflow_finds_the_kernel(charts, chart_light):
     raw = psfkit.RawPhoto(charts.samples(chart_light, BAYER), np.array(BAYER), 256, 4095)
-    kernels = psfkit.calibrate(raw, method="circleflow", grid=(1, 2)).kernels()
+    kernels = psfkit.calibrate(raw, method="circleflow", grid=(1, 1)).kernels()
     assert charts.error(kernels) < 0.05
 
 

@@ -78,7 +78,7 @@ def resampled(kernels: Tensor, oversampling: float, offsets_px: Tensor, size: in
 
 
 def nudged(kernels: Tensor, offsets_px: Tensor) -> Tensor:
-    """Return kernels moved by less than a pixel, (..., 2), with ripples that fade towards the rim.
+    """Return kernels moved by small offsets (..., 2), with ripples that fade towards the rim.
 
     `resampled` keeps the OTF exactly, but its ripples reach the rim and disturb the centroid.
     """

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from psfkit.measure.capture import Capture
 from psfkit.measure.chart.circleflow.proxy import binary_proxy
-from psfkit.optics.kernels import centroid, normalised, resampled
+from psfkit.optics.kernels import centroid, normalised, nudged
 from psfkit.optics.otf import convolve_periodic
 
-STEPS = 300  # by here the loss has levelled off
+STEPS = 400  # by here the loss has levelled off
 PATTERN_RATE, KERNEL_RATE = 1e-3, 4e-3
 
 
@@ -66,7 +66,7 @@ def optimise(
     `sharp()` gives the pattern and `kernel()` the kernels. `watch` sees each step's losses.
     """
     groups = [
-        {"params": list(part.parameters()), "lr": getattr(part, "rate", rate)}
+        {"params": list(part.parameters()), "lr": rate}
         for part, rate in ((sharp, PATTERN_RATE), (kernel, KERNEL_RATE))
     ]
     optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
@@ -87,4 +87,4 @@ def optimise(
         watch(losses.detach())
     kernels = kernel().detach()
     green = centroid(kernels[:, kernels.shape[1] // 2, None])
-    return normalised(resampled(kernels, 1, -green, kernels.shape[-1])), losses.detach()
+    return normalised(nudged(kernels, -green)), losses.detach()

@@ -20,18 +20,23 @@ from psfkit.measure.chart.verdicts import UNCLEAR, WORST_MISFIT
 from psfkit.optics.threads import in_parallel
 
 PATCH_PITCHES = 2  # that the loss sees, each way
+TRANSITION_RADII = 0.35  # how much of a disc, each side of its rim, is taken to be blurred
 BATCH = {"cpu": 2, "other": 64}
 UNCERTAINTY = 0.04  # the method gives none; this is about its error on simulated shots
 
 
-def patches_at(capture: Capture, discs: Discs, points: Tensor, reach: int) -> Patches:
-    """Return patches round points (n, 2), kept within the frame."""
+def corners_at(capture: Capture, discs: Discs, points: Tensor, reach: int) -> tuple[Tensor, int]:
+    """Return the top left corners and the size of patches round points (n, 2), within the frame."""
     unit = math.lcm(2 ** (LEVELS - 1), capture.period)
     side = min(PATCH_PITCHES * pitch_of(discs) + 2 * reach, *capture.frame_px)
     size = unit * int(side / unit)
     corners = (points - size / 2).clamp(min=0).minimum(points.new_tensor(capture.frame_px) - size)
-    corners = capture.period * (corners / capture.period).long()
-    return Patches.cut(capture, corners, size, max(round(0.35 * float(discs.radii.median())), 1))
+    return capture.period * (corners / capture.period).long(), size
+
+
+def patches_at(capture: Capture, discs: Discs, points: Tensor, reach: int) -> Patches:
+    transition_px = max(round(TRANSITION_RADII * float(discs.radii.median())), 1)
+    return Patches.cut(capture, *corners_at(capture, discs, points, reach), transition_px)
 
 
 def networks_for(patches: Patches, reach: int) -> tuple[WarpedProxy, ImplicitKernel]:
