@@ -71,7 +71,7 @@ class SeidelKernel(nn.Module):
 
 
 class GaussianKernel(nn.Module):
-    """A Gaussian with a centre and a covariance for each colour, as Kee et al. (2011) model a PSF."""
+    """A Gaussian with a centre and a covariance for each colour, after Kee et al. (2011)."""
 
     def __init__(self, count: int, channels: int, size: int) -> None:
         super().__init__()

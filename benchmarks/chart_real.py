@@ -95,8 +95,8 @@ def _gaussian(capture: Capture, region: Region) -> Region:
 @torch.inference_mode()
 def report(folder: Path) -> None:
     print(
-        "\n| RMS residual on unseen discs, % of white | psfkit | Best Gaussian | Discs where psfkit "
-        "wins |\n|---|---|---|---|"
+        "\n| RMS residual on unseen discs, % of white | psfkit | Best Gaussian | "
+        "Discs where psfkit wins |\n|---|---|---|---|"
     )
     for path in sorted(folder.glob("*.jpg")):
         capture = capture_of(psfkit.read(path), False, torch.device("cpu"))

@@ -30,7 +30,7 @@ def _write_dng(path: Path, raw: psfkit.RawPhoto) -> None:
 
 
 def _circleflow(rig: Rig, raw: psfkit.RawPhoto) -> tuple[float, torch.Tensor, torch.Tensor]:
-    """Return the seconds that all regions would take, from a batch on each core; and its kernels."""
+    """Run a batch on each core; return the seconds for all regions, its points and its kernels."""
     capture, cores = capture_of(raw, False, torch.device("cpu")), torch.get_num_threads()
     discs, reach, _ = rough_look(capture, find_discs(capture))
     points = rig.nodes(GRID)[torch.linspace(0, math.prod(GRID) // 2, cores * BATCH["cpu"]).long()]

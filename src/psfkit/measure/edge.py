@@ -119,5 +119,6 @@ def edge_response(capture: Capture) -> Response:
     position = torch.arange(BINS * width).to(spread) + 0.5 - BINS * width / 2
     spectrum = torch.fft.rfft(spread * _hamming(position, BINS * width / 2))[:, : width + 1].abs()
     along_row = torch.arange(width + 1).to(spread) / width
-    sfr = spectrum / spectrum[:, :1] / (2 * along_row / BINS).sinc()  # the difference's own blur
+    own_blur = (along_row / BINS).sinc() * (2 * along_row / BINS).sinc()  # of bins and differences
+    sfr = spectrum / spectrum[:, :1] / own_blur
     return Response(along_row * math.hypot(1, slope), sfr, slant_deg, vertical)

@@ -6,7 +6,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from psfkit.optics.otf import centred_axis, half_spectrum, kernels_from_otf, phasors, shift_otf
+from psfkit.optics.otf import (
+    centred_axis,
+    gaussian_otf,
+    half_spectrum,
+    kernels_from_otf,
+    phasors,
+    shift_otf,
+)
 
 ROLL_OFF = 0.25  # cycles per sample
 
@@ -77,15 +84,19 @@ def resampled(kernels: Tensor, oversampling: float, offsets_px: Tensor, size: in
     return kernels_from_otf(spectrum * shift_otf(offsets_px, (size, size)), size)
 
 
-def nudged(kernels: Tensor, offsets_px: Tensor) -> Tensor:
-    """Return kernels moved by small offsets (..., 2), with ripples that fade towards the rim.
+def nudged(kernels: Tensor, offsets_px: Tensor, variance: Tensor | float = 0.0) -> Tensor:
+    """Return kernels moved by small offsets (..., 2) and blurred by a Gaussian's `variance` (...),
+    with ripples that fade towards the rim.
 
     `resampled` keeps the OTF exactly, but its ripples reach the rim and disturb the centroid.
     """
-    axis = centred_axis(kernels.shape[-1], kernels.device)
-    distance = axis[:, None] - axis - offsets_px[..., None, None]
-    window = (math.pi / 2 * (distance / axis[-1]).clamp(-1, 1)).cos().square()
-    across, down = (distance.sinc() * window).unbind(-3)
+    size = kernels.shape[-1]
+    distance = centred_axis(2 * size - 1, kernels.device) - offsets_px[..., None]
+    frequency = (torch.arange(2 * size, device=kernels.device) + 0.5) / (4 * size)
+    passed = gaussian_otf(frequency, torch.as_tensor(variance).to(kernels)[..., None, None, None])
+    taps = (phasors(distance, frequency).real * passed).mean(-1)
+    taps *= (math.pi / 2 * (distance / (size // 2)).clamp(-1, 1)).cos().square()
+    across, down = taps.unfold(-1, size, 1).flip(-1).unbind(-3)
     return down @ kernels @ across.mT
 
 

@@ -66,9 +66,13 @@ def convolve_periodic(light: Tensor, kernels: Tensor) -> Tensor:
     return torch.fft.irfft2(torch.fft.rfft2(light) * otf(kernels, shape), shape)
 
 
+def gaussian_otf(frequency: Tensor, variance: Tensor | float) -> Tensor:
+    return (-2 * math.pi**2 * variance * frequency.square()).exp()
+
+
 def unsharp_otf(frequency: Tensor, amount: Tensor | float, sigma_px: Tensor | float) -> Tensor:
     """Return the transfer function of an unsharp mask, as cameras sharpen with."""
-    return 1 + amount * (1 - (-2 * (math.pi * sigma_px * frequency).square()).exp())
+    return 1 + amount * (1 - gaussian_otf(frequency, sigma_px**2))
 
 
 def shift_otf(offsets_px: Tensor, shape: tuple[int, int]) -> Tensor:

@@ -21,7 +21,8 @@ from psfkit.optics.radial import from_centre
 ROUGH_KNOTS, KNOTS, LAST_KNOTS = (6, 6), (7, 7, 7), 11
 ROUGH_REGIONS, ROUGH_DISCS_IN_REGION = 60, 20
 ROUGH_REACH_PX = 14  # in the small copy
-LEAST_REACH_PX = 8
+LEAST_REACH_PX = 10
+REACH_MARGIN = 2.1  # over the radius that holds nearly all of the grey kernel; blue goes further
 LEAST_UNCERTAINTY = 0.004  # what no number of discs averages away
 
 
@@ -37,7 +38,7 @@ def rough_look(capture: Capture, found: Detection) -> tuple[Discs, int, float]:
         fit = fit.improved(knots)
     discs = fit.discs.scaled(found.binning)
     half, most = (found.binning * enclosing_radius(fit.kernels, share) for share in (0.6, 0.97))
-    wanted = max(1.6 * float(most.quantile(0.9)) + 3, LEAST_REACH_PX)
+    wanted = max(REACH_MARGIN * float(most.quantile(0.9)) + 3, LEAST_REACH_PX)
     reach = math.ceil(min(wanted, longest_reach(discs)))
     return discs, reach, max(1.3 * float(half.median()), 1)
 

@@ -43,27 +43,29 @@ class Phases:
         """Each colour's share of the pixels, (C,)."""
         return self.sites.mean((1, 2, 3))
 
-    def correlations(self, spectra: Tensor, shifts: Tensor, reach: int) -> Tensor:
+    def correlations(self, spectra: Tensor, spots: Tensor, reach: int) -> Tensor:
         """Return G (C, P, P, lags, lags) of discs with these half spectra (n, size, .).
 
-        `shifts` (1 or C, size, .) move the discs, for all colours or for each.
+        `spots` (1 or C, size, .) filter the discs, for all colours or for each.
         """
         size, period = spectra.shape[1], self.kinds.shape[-1]
         place = torch.arange(size, device=spectra.device) % period
         lags = torch.arange(-2 * reach, 2 * reach + 1, device=spectra.device) % size
         whole, results = torch.linalg.vecdot(spectra, spectra, dim=0), []
-        for sites, shift in zip(self.sites.chunk(len(shifts)), shifts, strict=True):
+        for sites, spot in zip(self.sites.chunk(len(spots)), spots, strict=True):
             # Kinds that these colours do not tell apart are done as one.
             sites, merged = sites.unique(dim=3, return_inverse=True)
             kinds = torch.zeros_like(self.kinds).index_add_(0, merged, self.kinds)
             parts = []
             if masks := kinds[: sites.shape[3] - 1, place][..., place].unbind():
-                moved = spectra * shift
-                covers = torch.fft.irfft2(moved, (size, size))
+                seen = spectra * spot
+                covers = torch.fft.irfft2(seen, (size, size))
                 parts = [
-                    torch.linalg.vecdot(torch.fft.rfft2(covers * m), moved, dim=0) for m in masks
+                    torch.linalg.vecdot(torch.fft.rfft2(covers * m), seen, dim=0) for m in masks
                 ]
-            by_kind = torch.fft.irfft2(torch.stack([*parts, whole - sum(parts)]), (size, size))
+            by_kind = torch.fft.irfft2(
+                torch.stack([*parts, whole * spot.abs().square() - sum(parts)]), (size, size)
+            )
             results.append(torch.tensordot(sites, by_kind[:, lags][..., lags], 1))
         return torch.cat(results)
 

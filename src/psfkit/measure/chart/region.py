@@ -9,8 +9,8 @@ from psfkit.measure.capture import Capture
 from psfkit.measure.chart.basis import Basis
 from psfkit.measure.chart.normal import Phases, Posterior
 from psfkit.measure.chart.nuisance import Nuisance
+from psfkit.measure.chart.spot import Spot
 from psfkit.measure.chart.windows import Region, Windows
-from psfkit.optics.kernels import centroid, normalised, nudged
 from psfkit.optics.otf import half_spectrum
 
 LEAST_NOISE = 0.003  # of the white level; even a noiseless shot is not quite the model
@@ -49,22 +49,12 @@ def _weights(used: Tensor) -> Tensor:
     return torch.stack([every, signs * (every.sum() / (signs.square().sum() + 1e-9)).sqrt()])
 
 
-def _off_pixel(kernels: Tensor) -> Tensor:
-    """Return how far each kernel's peak lies from the nearest sample, (C, 2)."""
-    peaks = centroid(normalised(kernels).clamp(min=0) ** 3).nan_to_num()
-    return peaks - peaks.round()
-
-
 def step(capture: Capture, region: Region, basis: Basis, phases: Phases, reshape: bool) -> Step:
-    """Return the region fitted better.
-
-    Without `reshape` only its kernels change. Each is then solved with its peak on a sample, since
-    a sharp peak between samples has ripples that neither the knots nor the prior allow.
-    """
-    offsets = None if reshape else _off_pixel(region.kernels)
-    start = region.kernels if offsets is None else nudged(region.kernels, -offsets)
+    """Return the region fitted better. Without `reshape` only its kernels change, but finely."""
+    spot = None if reshape else Spot.of(region.kernels)
+    start = spot.taken_from(region.kernels) if spot else region.kernels
     values = basis.values(start)
-    seen = Windows(capture, replace(region, kernels=basis.kernels(values)), offsets)
+    seen = Windows(capture, replace(region, kernels=basis.kernels(values)), spot)
     residual = seen.residual()
     squares = torch.linalg.vector_norm(residual, dim=(2, 3)).square()
     samples = seen.mask.sum((2, 3)).expand_as(squares)
@@ -76,15 +66,15 @@ def step(capture: Capture, region: Region, basis: Basis, phases: Phases, reshape
 
     spectra = torch.fft.rfft2(residual)
     matched = torch.view_as_real(spectra * seen.spectra[:, None].conj())
-    sums = torch.view_as_complex(torch.tensordot(weights, matched, 1)) * seen.shifts.conj()
+    sums = torch.view_as_complex(torch.tensordot(weights, matched, 1)) * seen.spots.conj()
     right = basis.adjoint(seen.kernels_of(sums)).transpose(0, 1)
     right[:, 0] -= posterior.pull(values)
-    correlations = phases.correlations(seen.spectra[used], seen.shifts, seen.reach)
+    correlations = phases.correlations(seen.spectra[used], seen.spots, seen.reach)
     changes = posterior.solve(correlations, right)
     changes[:, 0] += values
 
-    if offsets is not None:
-        kernels, noise = nudged(basis.kernels(changes.transpose(0, 1)), offsets)
+    if spot:
+        kernels, noise = spot.put_into(basis.kernels(changes.transpose(0, 1)))
         green = spectra.shape[1] // 2
         ripple = _ripple(spectra[used, green], samples[used, green])
         return Step(replace(region, kernels=kernels), noise, used, misfit, ripple)

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from psfkit.measure.capture import Capture
 from psfkit.measure.chart.discs import Discs, Drawing
-from psfkit.optics.otf import shift_otf
+from psfkit.measure.chart.spot import Spot
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +37,10 @@ class Windows:
     """The samples and the model, (n, C, size, size).
 
     The discs are drawn `reach` up and to the left, so that a kernel can lie in a window's corner.
-    `offsets_px` (C, 2) move each colour's kernel.
+    Each of the kernel's samples stands for a point, or for a `spot`.
     """
 
-    def __init__(self, capture: Capture, region: Region, offsets_px: Tensor | None = None) -> None:
+    def __init__(self, capture: Capture, region: Region, spot: Spot | None = None) -> None:
         self.region, self.reach = region, region.kernels.shape[-1] // 2
         self.limits = capture.limits
         discs, period = region.discs, capture.period
@@ -51,9 +51,8 @@ class Windows:
         corners = period * ((every.centres - size / 2) / period).round().long()
         self.drawing = Drawing(every, corners + self.reach, size)
         self.spectra = self.drawing.spectra[: len(discs)]
-        offsets_px = corners.new_zeros(1, 2) if offsets_px is None else offsets_px
-        self.shifts = shift_otf(offsets_px, (size, size))
-        self.transfer = torch.fft.rfft2(region.kernels, (size, size)) * self.shifts
+        self.spots = spot.otf(size) if spot else self.spectra.new_ones(1, 1, 1)
+        self.transfer = torch.fft.rfft2(region.kernels, (size, size)) * self.spots
         blurred = torch.fft.irfft2(self.drawing.spectra[:, None] * self.transfer, (size, size))
         if region.beside is not None:
             blurred = _overlaid(blurred, corners, len(discs))
