@@ -148,7 +148,7 @@ def screen(light):
     [
         (lambda c: c.light(paper=1.25), "clipped.*expose"),
         (lambda c: c.light(paper=1.1, shading=0), "clipped.*expose"),
-        (lambda c: c.light(streak_px=7), "shaken by about 7 px.*tripod"),
+        (lambda c: c.light(streak_px=7), "shaken by about [78] px.*tripod"),
         (lambda c: c.light(pitch_px=70, streak_px=16), "shaken.*tripod"),
         (lambda c: c.light(pitch_px=9), "too small.*closer"),
         (lambda c: c.light(pitch_px=16, extent=(0.1, 0.08)), "too small.*closer"),

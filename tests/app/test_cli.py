@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 import subprocess
@@ -6,14 +7,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import pyvips
 import torch
 from PIL import Image
 
 import psfkit
-from psfkit.app.cli import main
+from psfkit.app.cli import main, measuring
 from psfkit.app.cli.photos import MethodName
 from psfkit.app.cli.train import RecipeName
+from psfkit.measure.chart import methods as chart_methods
 from psfkit.restore.methods import METHODS
+from psfkit.training.charts import edge
 from psfkit.training.recipes import RECIPES
 
 ROOT = Path(__file__).parents[2]
@@ -172,3 +176,61 @@ def test_running_out_of_memory_fails_one_photo_in_one_line(run, monkeypatch):
         "psfkit.api.correction.choose_patches", lambda _: torch.empty(1 << 60, dtype=torch.uint8)
     )
     assert run("correct examples/photo.jpg") == (1, "", "examples/photo.jpg: not enough memory\n")
+
+
+def test_a_production_line_from_dumps_to_pass_or_fail(run, charts, chart_light):
+    Path("line").mkdir()
+    for name, light in (("good", chart_light), ("soft", charts.light(width=1.7))):
+        charts.samples(light, [[0, 1], [1, 2]]).astype("<u2").tofile(f"line/{name}.raw")
+    Path("line/short.raw").write_bytes(b"\0" * 100)
+    layout = "--raw 600x420,rggb,12,black=256 --grid 2x3"
+    status, _, said = run(f"calibrate line --each -o lenses/ {layout}")
+    assert status == 1 and "short.raw: has 100 bytes" in said and "2 done, 1 failed" in said
+    assert charts.error(psfkit.Profile.load("lenses/good.psf").kernels()) < 0.012
+
+    status, _, said = run(f"calibrate line/good.raw line/soft.raw -o both.psf {layout}")
+    assert status == 1 and "disagree" in said and not Path("both.psf").exists()
+    status, _, said = run(f"calibrate line/good.raw -o lenses/good.psf {layout}")
+    assert status == 1 and "--overwrite" in said
+
+    Path("limits.toml").write_text("\ufeffmin_mtf50_center = 0.15\r\n", "utf-8")
+    status, printed, _ = run("report lenses -o line.csv --json --limits limits.toml")
+    assert status == 3 and [entry["result"] for entry in json.loads(printed)] == ["pass", "fail"]
+    assert [row["result"] for row in csv.DictReader(Path("line.csv").read_text().splitlines())] == [
+        "pass",
+        "fail",
+    ]
+    assert run("report lenses/good.psf --limits limits.toml")[0] == 0
+    assert "Within the limits" in Path("lenses/good.html").read_text()
+    status, _, said = run("report lenses/good.psf missing.psf -o two.html")
+    assert status == 1 and "missing.psf" in said and Path("two.html").exists()
+
+
+def test_sfr_prints_json_or_a_table(run, charts):
+    psfkit.write("edge.png", charts.srgb(charts.light(frame_px=(120, 160), pattern=edge)))
+    status, printed, _ = run("sfr edge.png --json")
+    result = json.loads(printed)
+    assert status == 0 and len(result["frequency"]) == len(result["sfr"])
+    assert f"MTF50  {result['mtf50']:.4f}" in run("sfr edge.png")[1]
+
+
+def test_charts_have_their_size_and_the_guide(run):
+    status, _, said = run("chart -o a.pdf --paper A3")
+    assert status == 0 and "tripod" in said
+    assert Path("a.pdf").read_bytes().count(b"/MediaBox [ 0 0 1190.551 841.8898 ]") == 2
+    assert (
+        run("chart -o a.svg --screen 1280x720")[0]
+        == run("chart -o a.png --screen 1280x720")[0]
+        == 0
+    )
+    drawn, picture = pyvips.Image.new_from_file("a.svg").numpy(), psfkit.read("a.png").pixels
+    assert (
+        picture.shape == (720, 1280) and np.abs(drawn[..., 0] / 255 - picture / 255).mean() < 0.02
+    )
+    assert run("chart -o a.pdf")[0] == 1
+    for wrong in ("-o a.jpg", "-o b.pdf --paper b9", "-o b.pdf --discs 2", "-o b.png --screen 9x9"):
+        assert run(f"chart {wrong}")[0] == 2
+
+
+def test_the_calibration_methods_on_offer_exist():
+    assert set(measuring.MethodName) == set(chart_methods.METHODS)

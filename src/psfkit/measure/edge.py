@@ -18,7 +18,7 @@ WORST_WANDER_PX = 1.0  # RMS, of the edge from its line
 LEAST_SAG_PX = 0.3  # an edge that bends more is followed with a cubic
 # A wider profile only adds noise, unless the edge is very soft.
 WIDEST_PX, WIDEST_RISES = 128, 16
-WORST_CLIPPING = 0.3  # the share of the samples
+WORST_CLIPPING = 0.4  # the share of one colour's bright samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +107,8 @@ def edge_response(capture: Capture) -> Response:
         raise PsfkitError("the edge runs too close to the side")
     if slant_deg < LEAST_SLANT_DEG or abs(slope) * len(course) < 1:
         raise PsfkitError(f"the edge is slanted by {slant_deg:.1f} degrees: turn it to about 5")
-    if (light >= capture.limits[1]).any(0).double().mean() > WORST_CLIPPING:
+    clipped = ((light >= capture.limits[1]) * sites).sum((1, 2))
+    if (clipped > WORST_CLIPPING * ((grey > grey.mean()) * sites).sum((1, 2))).any():
         raise PsfkitError("the edge's bright side is clipped: expose less")
     # Only whole cycles of the edge's phase count, so that all bins are filled alike.
     rows = round(math.floor(len(course) * abs(slope)) / abs(slope))

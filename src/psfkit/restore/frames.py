@@ -11,6 +11,7 @@ from torch import Tensor
 from psfkit.optics.field import Field, cell_centres, grid_points
 from psfkit.optics.frame import Frame
 from psfkit.optics.kernels import radius_rms
+from psfkit.optics.mtf import otf_variance, probe_otf
 from psfkit.optics.threads import in_parallel
 from psfkit.optics.tiling import SEAM_PX, Tiling, fast_length, periodic
 from psfkit.restore.alignment import aligned
@@ -23,6 +24,7 @@ Method = Callable[[Evidence, int], tuple[Tensor, Tensor]]
 # A larger frame's PSF changes more slowly, so its tiles can be larger. A shorter step would waste
 # work on overlap, and a longer one would not fit a core's cache.
 DIAGONALS_PX, STEPS_PX = (2000, 7000), (64, 336)
+QUICK_CHANGE = 0.02  # of the OTF within half a step; a small frame's steps are then halved
 BLENDS_PX = (24, 8)  # for a small frame, whose tiles' kernels differ more, and for a large one
 RIM_PX = 4  # of a method's result, not used: a network sees too little round it
 BORDER_STEP_PX = 16  # keeps tiles on JPEG's grid
@@ -44,7 +46,7 @@ class Restoration:
         """Yield the top row and the restored light (C, h, W) of each band, from the top down."""
         samples = grid_points(cell_centres(5, frame.width), cell_centres(5, frame.height))
         radius_px = float(radius_rms(self.field.kernels_at(samples)).quantile(0.9))
-        tiling = _tiling(frame, radius_px)
+        tiling = _tiling(frame, radius_px, self._step_px(frame, samples))
         on_cpu = self.noise.device.type == "cpu"
         batch = max(PIXELS_AT_ONCE["cpu" if on_cpu else "other"] // tiling.size**2, 1)
 
@@ -64,6 +66,19 @@ class Restoration:
             in_parallel(restore_row, tiling.rows, torch.get_num_threads() if on_cpu else 1)
         )
 
+    def _step_px(self, frame: Frame, samples: Tensor) -> float:
+        """Return about how far apart tiles should lie, given some points all over the frame."""
+        step = float(np.interp(math.hypot(*frame.size_px), DIAGONALS_PX, STEPS_PX))
+        if step > STEPS_PX[0]:
+            return step
+        here, *beside = (
+            probe_otf(self.field.kernels_at(samples + offset))
+            for offset in torch.tensor([[0, 0], [step / 2, 0], [0, step / 2]])
+        )
+        change = otf_variance(torch.stack(beside) - here).mean().sqrt()
+        doubt = self.field.uncertainty_at(samples).mean()
+        return step / 2 if change > QUICK_CHANGE + doubt else step
+
     def _restore(
         self, tiles: Tensor, kernels: Tensor, uncertainty: Tensor, radius_px: float, white: float
     ) -> Tensor:
@@ -80,7 +95,7 @@ class Restoration:
         code, result = self.method(evidence, border)
         if self.strength != 1:
             result = torch.lerp(code, result, self.strength)
-        result = without_halos(code, result, evidence.noise, radius_px)
+        result = without_halos(code, result, evidence, radius_px)
         code, result = _inner(code, RIM_PX), _inner(result, RIM_PX)
         # Adding the change, rather than decoding the result, keeps light outside 0 to white.
         change = (result - code).mul_(result + code)
@@ -94,9 +109,8 @@ def _border(radius_px: float) -> int:
     return BORDER_STEP_PX * max(round(BORDER_RADII * radius_px / BORDER_STEP_PX), 1)
 
 
-def _tiling(frame: Frame, radius_px: float) -> Tiling:
+def _tiling(frame: Frame, radius_px: float, step: float) -> Tiling:
     border = _border(radius_px)
-    step = float(np.interp(math.hypot(*frame.size_px), DIAGONALS_PX, STEPS_PX))
     blend = BLENDS_PX[step > 2 * STEPS_PX[0]]
     overlap = blend + 2 * (RIM_PX + border)
     step = fast_length(round(max(step, 2 * border)) + overlap) - overlap

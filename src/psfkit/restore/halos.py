@@ -12,14 +12,18 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from psfkit.optics.local import doubled, halved, local_greatest, local_least, local_mean
+from psfkit.restore.evidence import Evidence
 
 # Reaches are in cells of 2x2 pixels, levels in the root code.
 PLATEAU_REACH = 4  # how far off the darkest and the brightest value may lie
 VALLEY_REACH = 2  # a wider valley has a flat bed, which an ordinary blur has not raised
 WIDE_VALLEY_REACH = 1.5  # for each pixel of the blur's radius
-WIDE_DEEPENING = 4.0
+UNSURE_WIDE_SHARE = 0.5  # of the deepening, for a wide valley under an estimated PSF
+SURE = 0.015  # the uncertainty below which a PSF is known well
+SURE_FLOOR_REACH = 5.0  # for each pixel of the blur's radius beyond the first
 DEEPENING = 8.0  # how many times its own depth a valley may gain
 NOISE_SIGMAS = 1.0  # by how much noise alone moves the extremes of a neighbourhood
+VALLEY_NOISE = 1.5  # and how many times that it digs valleys
 LEVEL = 1 / 255
 CLIPPED = 1 - 4 * LEVEL
 CLIPPING_REACH = 8
@@ -33,32 +37,37 @@ def _filled(cells: Tensor, reach: int) -> Tensor:
     return local_least(local_greatest(padded, reach), reach)[..., reach:-reach, reach:-reach]
 
 
-def _blown(brightest: Tensor) -> Tensor:
+def _blown(cells: Tensor) -> Tensor:
     """Return 1 where a channel is white without any noise, as only clipping makes it."""
-    least = local_least(brightest, 1)
-    return ((least > CLIPPED) & (local_greatest(brightest, 1) - least < LEVEL / 4)).float()
+    least = local_least(cells, 1)
+    even = local_greatest(cells, 1) - least < LEVEL / 8
+    return ((least > CLIPPED) & even).any(1, keepdim=True).float()
 
 
-def without_halos(code: Tensor, result: Tensor, noise: Tensor, radius_px: float) -> Tensor:
+def without_halos(code: Tensor, result: Tensor, evidence: Evidence, radius_px: float) -> Tensor:
     """Return `result` within the bounds that tiles (N, 3, H, W) set under a blur of this radius.
 
-    Tiles, result and noise are in the root code.
+    Tiles and result are in the root code. A PSF that is known well is given more room, since a
+    wide one lifts whole dark areas, and undoing that is no halo.
     """
+    sure = bool(evidence.uncertainty.max() < SURE)
     cells = halved(code)
-    allowance = NOISE_SIGMAS * noise.square().mean(1).sqrt().view(-1, 1, 1, 1)
+    allowance = NOISE_SIGMAS * evidence.noise.square().mean(1).sqrt().view(-1, 1, 1, 1)
     # The ceiling is the floor of the negative picture.
     signed = torch.cat([cells, -cells], 1)
-    depth = _filled(signed, VALLEY_REACH).sub_(signed).sub_(1.5 * allowance).clamp_(min=0)
+    depth = _filled(signed, VALLEY_REACH).sub_(signed).sub_(VALLEY_NOISE * allowance).clamp_(min=0)
     if (reach := round(WIDE_VALLEY_REACH * radius_px)) > 2 * VALLEY_REACH:
         # A wide blur raises wide valleys too, but only broad walls hold the light to do it.
-        wide = _filled(local_least(signed, 1), reach).sub_(signed).sub_(1.5 * allowance)
-        depth = torch.maximum(depth, wide.mul_(WIDE_DEEPENING / DEEPENING))
+        wide = _filled(local_least(signed, 1), reach).sub_(signed).sub_(VALLEY_NOISE * allowance)
+        depth = torch.maximum(depth, wide if sure else wide.mul_(UNSURE_WIDE_SHARE))
     brightest = cells.amax(1, keepdim=True)
     has_white = brightest.max() > CLIPPED
     if has_white:
         # Light that clipping hid has filled the valleys beside it by an unknown amount.
-        depth[:, :3] *= 1 - local_greatest(_blown(brightest), CLIPPING_REACH + reach)
+        depth[:, :3] *= 1 - local_greatest(_blown(cells), CLIPPING_REACH + reach)
     plateau = local_least(signed, PLATEAU_REACH)
+    if sure and (further := round(SURE_FLOOR_REACH * (radius_px - 1)) - PLATEAU_REACH) > 0:
+        plateau[:, :3] = local_least(plateau[:, :3], further)
     floor, ceiling = doubled((plateau + allowance).sub_(depth, alpha=DEEPENING)).chunk(2, 1)
     result = result.clamp(floor.clamp_(min=0).clamp_(max=code), ceiling.neg_().clamp_(min=code))
     if brightest.min() < BLACK:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import cache
 
 import torch
 
@@ -15,8 +16,15 @@ from psfkit.restore.refiner import Refiner
 Weights = str | os.PathLike[str] | None
 
 
+@cache
+def _shipped_refiner(device: torch.device) -> Refiner:
+    return for_running(load_network(Refiner), device)
+
+
 def _default(weights: Weights, device: torch.device | str) -> Method:
-    return for_running(load_network(Refiner, weights), torch.device(device))
+    if weights:
+        return for_running(load_network(Refiner, weights), torch.device(device))
+    return _shipped_refiner(torch.device(device))
 
 
 def _fast(weights: Weights, _: torch.device | str) -> Method:
