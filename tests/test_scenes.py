@@ -74,10 +74,8 @@ def test_a_flat_frame_stays_flat(correct, colour):
 
 def test_a_half_blown_frame_keeps_both_halves(correct, camera):
     photo = camera.shoot(torch.where(X < 288, 8.0, 0.1).expand(3, -1, -1), shot=0) / np.float32(255)
-    result, away = correct(photo), np.r_[:284, 310:WIDTH]
-    # The dark half may lose the glow that lies on it, but no more.
-    scene = np.where(X.numpy() < 288, 255, 89)[..., None] / 255
-    assert (scene - result)[:, away].max() <= 2 / 255 and (result - photo)[:, away].max() <= 2 / 255
+    result = correct(photo)
+    assert np.abs(result - photo)[:, np.r_[:284, 310:WIDTH]].max() <= 2 / 255
 
 
 @pytest.mark.parametrize(("shot", "quality"), [(1e-4, None), (3e-3, None), (1e-3, 90)])

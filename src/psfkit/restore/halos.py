@@ -58,7 +58,8 @@ def without_halos(code: Tensor, result: Tensor, evidence: Evidence, radius_px: f
     depth = _filled(signed, VALLEY_REACH).sub_(signed).sub_(VALLEY_NOISE * allowance).clamp_(min=0)
     if (reach := round(WIDE_VALLEY_REACH * radius_px)) > 2 * VALLEY_REACH:
         # A wide blur raises wide valleys too, but only broad walls hold the light to do it.
-        wide = _filled(local_least(signed, 1), reach).sub_(signed).sub_(VALLEY_NOISE * allowance)
+        wide = _filled(local_least(signed, 1), reach).sub_(signed)
+        wide -= (VALLEY_NOISE * allowance).clamp(min=LEVEL)  # rounding makes no valley either
         depth = torch.maximum(depth, wide if sure else wide.mul_(UNSURE_WIDE_SHARE))
     brightest = cells.amax(1, keepdim=True)
     has_white = brightest.max() > CLIPPED
