@@ -165,6 +165,32 @@ def test_a_spoilt_shot_says_what_to_do(charts, make, message):
         psfkit.calibrate(charts.srgb(make(charts)))
 
 
+def test_clipping_below_the_stated_white_is_noticed(charts):
+    light = charts.light(paper=1.25)
+    raw = psfkit.RawPhoto(charts.samples(light, BAYER), np.array(BAYER), 256, 16383)
+    for shot in (raw, charts.srgb(1.2 * light).clip(max=235)):
+        with pytest.raises(PsfkitError, match=r"clipped.*expose"):
+            psfkit.calibrate(shot)
+
+
+def test_a_colour_without_light_is_refused(charts, chart_light):
+    with pytest.raises(PsfkitError, match="does not show in blue"):
+        psfkit.calibrate(charts.srgb(chart_light * torch.tensor([1, 1, 0])[:, None, None]))
+
+
+def test_a_coarse_grid_reports_no_corner(plain):
+    summary = psfkit.report(plain)[0]["summary"]
+    assert summary["mtf50_centre"] and summary["mtf50_corner"] is None and summary["coverage"] < 1
+
+
+def test_shots_that_do_not_overlap_say_so(charts, caplog):
+    left, right = (charts.light(pitch_px=24) for _ in range(2))
+    left[..., 190:], right[..., :410] = 0.7, 0.7
+    with caplog.at_level(logging.WARNING, "psfkit"):
+        calibrated(charts, [charts.srgb(left), charts.srgb(right)], grid=(4, 6))
+    assert "do not overlap" in caplog.text
+
+
 def test_an_ordinary_photo_is_no_chart(sharp):
     with pytest.raises(PsfkitError, match="no grid of discs"):
         psfkit.calibrate(sharp)

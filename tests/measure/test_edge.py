@@ -7,7 +7,7 @@ import torch
 import psfkit
 from psfkit import PsfkitError
 from psfkit.optics.mtf import mtf, pixel_mtf
-from psfkit.training.charts import edge, squares
+from psfkit.training.charts import discs, edge, squares
 
 FLAT = {"tilt": (0, 0), "barrel": 0, "shading": 0}
 
@@ -53,6 +53,32 @@ def test_the_edge_is_found_among_others(charts):
     assert left >= 500 and top >= 300
 
 
+@pytest.mark.parametrize("pitch_px", [45, 70, 100, 150, 250])
+def test_no_corner_is_taken_for_an_edge(charts, pitch_px):
+    light = shot(charts, frame_px=(520, 400), pattern=squares, pitch_px=pitch_px)
+    result = psfkit.sfr(charts.srgb(light, 0.001))
+    assert gap(charts, result, 5 if result["direction"] == "vertical" else 95) < 0.04
+
+
+@pytest.mark.parametrize("shading", [-0.25, 0.15])
+def test_shading_is_taken_out(charts, shading):
+    light = shot(charts, paper=0.7, ink=0.18) * (1 + shading * torch.linspace(-1, 1, 200))
+    assert gap(charts, psfkit.sfr(charts.srgb(light, 0.001)), 5) < 0.02
+
+
+def test_the_stated_noise_is_that_between_shots(charts):
+    light = shot(charts, ink=0.2)
+    results = [psfkit.sfr(charts.srgb(light, 0.02, seed)) for seed in range(8)]
+    scatter = np.array([one["sfr"][28:37] for one in results]).std(0, ddof=1).mean()
+    assert results[0]["noise"] == pytest.approx(scatter, rel=0.4)
+
+
+def test_a_colour_without_light_has_no_curve(charts):
+    picture = charts.srgb(shot(charts), 0.001) * np.uint8([1, 1, 0])
+    result = psfkit.sfr(picture)
+    assert "blue" not in result and gap(charts, result, 5) < 0.015
+
+
 def test_the_chart_and_the_edge_agree(charts, chart_light):
     kernel = torch.tensor(psfkit.calibrate(charts.srgb(chart_light), grid=(1, 1)).kernels())
     result = psfkit.sfr(charts.srgb(shot(charts), 0.002))
@@ -67,6 +93,10 @@ def test_the_chart_and_the_edge_agree(charts, chart_light):
         (lambda c: shot(c, 0), "slanted by 0.0 degrees"),
         (lambda c: shot(c, 45, (60, 60)), "no slanted edge|too close|few distances"),
         (lambda c: shot(c, paper=1.2), "clipped"),
+        (lambda c: shot(c, paper=1.2).clamp(max=0.7), "bright side is clipped"),
+        (lambda c: shot(c) - 0.1, "dark side is clipped"),
+        (lambda c: c.noisy(shot(c, frame_px=(120, 40), ink=0.3), 0.12), "nois"),
+        (lambda c: shot(c, frame_px=(500, 500), pattern=discs(), pitch_px=130), "edge"),
         (lambda c: torch.full((3, 90, 90), 0.4), "no slanted edge"),
         (lambda c: torch.linspace(0.1, 0.8, 200).expand(3, 100, -1), "no slanted edge"),
         (lambda c: torch.ones(3, 1, 1), "no slanted edge"),
@@ -74,7 +104,8 @@ def test_the_chart_and_the_edge_agree(charts, chart_light):
 )
 def test_what_cannot_be_measured_is_refused(charts, make, message):
     with pytest.raises(PsfkitError, match=message):
-        psfkit.sfr(charts.srgb(make(charts)))
+        light = make(charts)
+        psfkit.sfr(charts.srgb(light, 0.005 * (light < 0.7)))
 
 
 def test_the_iso_reference_program_agrees(reference_data):

@@ -1,6 +1,7 @@
 """From the shots that callers hand over to the samples that are measured."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from psfkit.measure.capture import Capture
 
 Shot = str | os.PathLike[str] | np.ndarray | Photo | RawPhoto
 NEARLY_WHITE = 253.5 / 255  # JPEG's rounding leaves clipped codes this low
-# A sensor may clip below its stated white level, but not by more than this.
+# A sensor's brightest sample is taken to be clipped if it is this near the stated white level.
 EARLIEST_CLIPPING = 0.85
 
 
@@ -27,6 +28,12 @@ def opened(shot: Shot, raw: DumpLayout | str | None) -> np.ndarray | Photo | Raw
 
 def capture_of(shot: np.ndarray | Photo | RawPhoto, linear: bool, device: torch.device) -> Capture:
     """Return a shot's light. With `linear` its codes are light, whatever its file says."""
+    capture = _as_stated(shot, linear, device)
+    black, white = capture.limits
+    return replace(capture, limits=(black, min(white, capture.early_clipping())))
+
+
+def _as_stated(shot: np.ndarray | Photo | RawPhoto, linear: bool, device: torch.device) -> Capture:
     if isinstance(shot, RawPhoto):
         light = torch.from_numpy(shot.light()).to(device)
         mosaic = None if shot.mosaic is None else torch.tensor(shot.mosaic, device=device)

@@ -23,6 +23,7 @@ RADIUS = 0.28  # in pitches
 TURN_DEG = 4  # so that the discs fall on all phases of a sensor's mosaic and a screen's pixels
 MARGIN_MM = 5  # that a printer leaves blank
 LEAST_PITCH_PX = 16
+LEAST_ROWS = 4
 PNG_DPI, MOST_PNG_SIDE_PX = 600, 12_000
 GUIDE = """\
 Print at the best quality on matte paper, the larger the better, and mount the sheet flat.
@@ -32,7 +33,8 @@ On a screen, show the picture full screen, pixel for pixel. Stand so far back th
 camera's pixels covers two or more of the screen's, and cover the frame in several shots.
 Light the chart evenly, without reflections.
 Square the camera to the chart, at the distance that you usually shoot from, and let the discs \
-run past every side of the frame. They should be 20 to 100 px across.
+run past every side of the frame. They should be 20 to 100 px across, and 20 or more should \
+fit along the frame.
 Use a tripod and a timer, and switch stabilisation off.
 Focus on the centre, then leave the focus, zoom and aperture alone between shots.
 Shoot RAW at base ISO. For a JPEG, switch sharpening and lens corrections off if you can.
@@ -108,6 +110,8 @@ def _sheet(paper: str | None, screen: tuple[int, int] | None, across: int | None
         raise UsageError(f"a chart's sides must be {limits[0]} to {limits[1]} {sheet.unit}")
     if screen and sheet.pitch < LEAST_PITCH_PX:
         raise UsageError(f"this screen has room for {max(screen) // LEAST_PITCH_PX} discs at most")
+    if min(sheet.width, sheet.height) - 2 * sheet.margin < LEAST_ROWS * sheet.pitch:
+        raise UsageError(f"the chart is too narrow for {LEAST_ROWS} rows: give more --discs")
     return sheet
 
 

@@ -25,8 +25,8 @@ def sfr(
     """Return the ISO 12233 response of the best slanted edge in a shot, or in its `crop`.
 
     The keys are `mtf50` and `frequency` in cycles per pixel, `sfr` (of luminance), `red`, `green`
-    and `blue` where the shot has colour, `slant_deg`, `direction`, and the `region` that was used.
-    With `linear` the codes are taken as light.
+    and `blue` where they show the edge, `noise`, `slant_deg`, `direction`, and the `region` that
+    was used. With `linear` the codes are taken as light.
     """
     photo = opened(shot, raw)
     with naming(shot) if isinstance(shot, str | os.PathLike) else nullcontext():
@@ -42,11 +42,13 @@ def sfr(
             )
         (x, y, *size), response = find_edge(capture.cropped((left, top, width, height)))
     half = float(mtf50(response.frequency, response.sfr[0]))
-    curves = dict(zip(("sfr", "red", "green", "blue"), response.sfr.tolist(), strict=False))
+    named = zip(("sfr", "red", "green", "blue"), response.sfr, strict=False)
+    curves = {name: curve.tolist() for name, curve in named if curve.isfinite().all()}
     return {
         "mtf50": None if math.isnan(half) else half,
         "frequency": response.frequency.tolist(),
         **curves,
+        "noise": response.noise,
         "slant_deg": response.slant_deg,
         "direction": "vertical" if response.vertical else "horizontal",
         "region": [left + x, top + y, *size],

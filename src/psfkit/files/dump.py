@@ -89,6 +89,8 @@ def read_dump(path: str | Path, layout: DumpLayout | str) -> RawPhoto:
     with naming(path):
         check_size(layout.width, layout.height)
         size, wanted = Path(path).stat().st_size - layout.offset, stride * layout.height
+        if size < 0:
+            raise PsfkitError(f"ends before the offset of {layout.offset} bytes")
         if not wanted - (stride - layout.row_bytes) <= size <= wanted:
             padded = size > wanted and size % layout.height == 0 and not layout.stride
             hint = f"; if its rows are padded, add stride={size // layout.height}" * padded

@@ -47,6 +47,10 @@ class RawPhoto:
 def read_raw(path: str | Path) -> RawPhoto:
     """Read a Bayer, X-Trans, monochrome or linear RAW file, cut to the camera's own frame."""
     with naming(path), Path(path).open("rb") as file:
+        # LibRaw would take a dump for whichever camera's files happen to have its size.
+        if Path(path).suffix.lower() == ".raw" and file.read(2) not in (b"II", b"MM"):
+            raise PsfkitError("has no header; describe a headerless dump with --raw")
+        file.seek(0)
         tags = {}
         with suppress(PsfkitError):  # some formats are no TIFF; LibRaw then gives what it can
             tags = directories.read(file)[0]["tags"]

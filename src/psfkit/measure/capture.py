@@ -1,5 +1,6 @@
 """What a sensor recorded of a test chart."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,23 @@ import torch.nn.functional as F
 from torch import Tensor
 
 Box = tuple[int, int, int, int]  # left, top, width, height
+ENOUGH_SAMPLES = 200_000  # to judge clipping on
+LEAST_PILE = 0.02  # the share of a colour's samples at its highest level that shows clipping
+
+
+def _piled_at(values: Tensor) -> float | None:
+    """Return the level at which samples (n,) were cut off, if they were.
+
+    In coarse codes even paper piles up too, but then blur makes the levels just under it common. A
+    drawn chart without noise piles up at both ends.
+    """
+    low, high = (values.kthvalue(int(share * len(values)))[0] for share in (0.001, 0.999))
+    bands = torch.bucketize(values, high * values.new_tensor([0.85, 0.89, 0.96, 0.999]))
+    _, further, _, near, piled = bands.bincount(minlength=5)
+    is_paper = near > 2.5 * further and len(values[bands == 3].unique()) < 8
+    is_drawn = (values == low).sum() > LEAST_PILE * len(values)
+    clipped = piled > max(LEAST_PILE * len(values), near) and not (is_paper or is_drawn)
+    return 0.999 * float(high) if clipped else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +59,16 @@ class Capture:
         """Return `sites` repeated over a square window that starts on a cell's corner."""
         repeats = -(-size // self.period)
         return self.sites.repeat(1, repeats, repeats)[:, :size, :size]
+
+    def early_clipping(self) -> float:
+        """Return the lowest level at which a colour's samples pile up, or infinity."""
+        step = 6 * int(math.sqrt(self.light[0].numel() / ENOUGH_SAMPLES) / 6 + 0.7) + 1
+        light, levels = self.light[:, ::step, ::step], [math.inf]
+        sites = self.tiled_sites(max(light.shape[1:]))[:, : light.shape[1], : light.shape[2]]
+        for plane, taken in zip(light.expand(len(sites), -1, -1), sites.bool(), strict=True):
+            if len(values := plane[taken]) >= 1000 and (level := _piled_at(values)):
+                levels.append(level)
+        return min(levels)
 
     def cropped(self, box: Box) -> "Capture":
         left, top, width, height = box

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from psfkit.errors import PsfkitError
 from psfkit.measure.capture import Capture
+from psfkit.measure.edge_sides import noise_of, without_shading
 
 BINS = 4  # of the edge profile, for each pixel
 LUMINANCE = (0.213, 0.715, 0.072)
@@ -18,15 +19,23 @@ WORST_WANDER_PX = 1.0  # RMS, of the edge from its line
 LEAST_SAG_PX = 0.3  # an edge that bends more is followed with a cubic
 # A wider profile only adds noise, unless the edge is very soft.
 WIDEST_PX, WIDEST_RISES = 128, 16
-WORST_CLIPPING = 0.4  # the share of one colour's bright samples
+WORST_BEND_DEG = 8.0  # from end to end; distortion gives less, and a disc's rim more
+WORST_STEP_CHANGE = 0.3  # along the edge; it is more where the edge ends at a corner
+WORST_CLIPPING = 0.4  # the share of one colour's samples on one side
+FAINTEST_COLOUR = 0.03  # of the greatest step; a colour with less has no response
+PROBE, WORST_NOISE = 0.25, 0.08  # the response's RMS noise at this many cycles per pixel
 
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """The SFR (4 or 1, n): luminance, then red, green and blue, at `frequency` in cycles/pixel."""
+    """The SFR (4 or 1, n): luminance, then red, green and blue, at `frequency` in cycles/pixel.
+
+    A colour that does not show the edge has NaN.
+    """
 
     frequency: Tensor
     sfr: Tensor
+    noise: float  # RMS, of the luminance's SFR at PROBE
     slant_deg: float
     vertical: bool  # whether the edge runs down rather than across
 
@@ -55,8 +64,14 @@ def _course(grey: Tensor) -> tuple[Tensor, float]:
         places = course + (weights * (x - course[:, None])).sum(1) / weights.sum(1).median()
         course = _fitted(places, 3)
     runs = F.avg_pool1d((places - course)[None], 4)  # so that noise is not taken for wandering
-    if not runs.square().mean().sqrt() < WORST_WANDER_PX:
-        raise PsfkitError("the edge is not straight")
+    steps = F.adaptive_avg_pool1d(weights.sum(1)[None], 12)
+    turns = course.diff().atan().rad2deg()
+    if not (
+        runs.square().mean().sqrt() < WORST_WANDER_PX
+        and turns.max() - turns.min() < WORST_BEND_DEG
+        and (steps / steps.median() - 1).abs().max() < WORST_STEP_CHANGE
+    ):
+        raise PsfkitError("the edge is not straight from side to side, or is lost in noise")
     line = _fitted(places, 1)
     return course if (course - line).abs().max() > LEAST_SAG_PX else line, rise
 
@@ -103,23 +118,44 @@ def edge_response(capture: Capture) -> Response:
     course, rise = _course(grey)
     slope = float(course[-1] - course[0]) / (len(course) - 1)
     slant_deg = math.degrees(math.atan(abs(slope)))
-    if min(float(course.min()), grey.shape[1] - float(course.max())) < max(LEAST_ROOM_PX, rise):
+    left, right = float(course.min()), grey.shape[1] - float(course.max())
+    if min(left, right) < max(LEAST_ROOM_PX, rise):
         raise PsfkitError("the edge runs too close to the side")
     if slant_deg < LEAST_SLANT_DEG or abs(slope) * len(course) < 1:
         raise PsfkitError(f"the edge is slanted by {slant_deg:.1f} degrees: turn it to about 5")
-    clipped = ((light >= capture.limits[1]) * sites).sum((1, 2))
-    if (clipped > WORST_CLIPPING * ((grey > grey.mean()) * sites).sum((1, 2))).any():
-        raise PsfkitError("the edge's bright side is clipped: expose less")
+    _check_clipping(light, sites, grey > grey.mean(), capture.limits)
     # Only whole cycles of the edge's phase count, so that all bins are filled alike.
     rows = round(math.floor(len(course) * abs(slope)) / abs(slope))
     width = min(grey.shape[1], max(WIDEST_PX, round(WIDEST_RISES * rise)))
     profiles = _profiles(light[:, :rows], sites[:, :rows], course[:rows], width)
     if len(profiles) == 3:
         profiles = torch.cat([(light.new_tensor(LUMINANCE) @ profiles)[None], profiles])
-    spread = torch.gradient(profiles, dim=1)[0]
-    position = torch.arange(BINS * width).to(spread) + 0.5 - BINS * width / 2
-    spectrum = torch.fft.rfft(spread * _hamming(position, BINS * width / 2))[:, : width + 1].abs()
-    along_row = torch.arange(width + 1).to(spread) / width
+    distance = (torch.arange(BINS * width).to(profiles) + 0.5) / BINS - width / 2
+    sampled = distance.clamp(right - grey.shape[1], grey.shape[1] - left)
+    room, window = min(left, right, width / 2), _hamming(distance, width / 2)
+    profiles = without_shading(profiles, sampled, room, rise)
+    noise = noise_of(profiles[0], distance, room) * math.sin(2 * math.pi * PROBE / BINS)
+    if not (noise := noise * float(window.norm()) / math.sqrt(2)) < WORST_NOISE:
+        raise PsfkitError("the edge is too noisy: give it more light, or make it longer")
+    spectrum = torch.fft.rfft(torch.gradient(profiles, dim=1)[0] * window)[:, : width + 1].abs()
+    along_row = torch.arange(width + 1).to(spectrum) / width
     own_blur = (along_row / BINS).sinc() * (2 * along_row / BINS).sinc()  # of bins and differences
-    sfr = spectrum / spectrum[:, :1] / own_blur
-    return Response(along_row * math.hypot(1, slope), sfr, slant_deg, vertical)
+    steps = spectrum[:, :1].where(
+        spectrum[:, :1] > FAINTEST_COLOUR * spectrum[:, 0].max(), math.nan
+    )
+    sfr = spectrum / steps / own_blur
+    return Response(along_row * math.hypot(1, slope), sfr, noise, slant_deg, vertical)
+
+
+def _check_clipping(
+    light: Tensor, sites: Tensor, bright: Tensor, limits: tuple[float, float]
+) -> None:
+    def share(clipped: Tensor, side: Tensor) -> Tensor:
+        return (clipped * sites * side).sum((1, 2)) / (sites * side).sum((1, 2))
+
+    if share(light >= limits[1], bright).max() > WORST_CLIPPING:
+        raise PsfkitError("the edge's bright side is clipped: expose less")
+    black = light <= limits[0]
+    lit = share(black, bright) < WORST_CLIPPING
+    if (share(black, ~bright) * lit).max() > WORST_CLIPPING:
+        raise PsfkitError("the edge's dark side is clipped: expose more, or use less contrast")

@@ -22,6 +22,7 @@ CURVE_FREQUENCIES = (0.1, 0.2, 0.3)  # cycles per pixel
 HEIGHTS = torch.arange(10) / 10  # in half-diagonals; the last counts as the corner
 DECENTRING_HEIGHTS = slice(5, None)
 MAP_SIDES = (5, 24)  # a field's own grid is used if its longer side has so many nodes
+FARTHEST_GUESS = 0.15  # past the outer nodes of a measured field, in half-diagonals
 HALF_CONFIDENCE = 0.04  # the uncertainty that gives a confidence of a half
 
 
@@ -50,6 +51,9 @@ class Samples:
         if covered is not None:
             row = (points[:, 1:] - field.node_y).abs().argmin(1)
             measured &= covered[row, (points[:, :1] - field.node_x).abs().argmin(1)]
+            first, last = (torch.stack([field.node_x[n], field.node_y[n]]) for n in (0, -1))
+            beyond = (points - points.clamp(first, last)).norm(dim=1)
+            measured &= beyond < FARTHEST_GUESS * math.hypot(*field.frame_px) / 2
         known = torch.where(measured, 1.0, math.nan)[:, None]
         return cls(
             kernels=kernels,
@@ -121,7 +125,7 @@ def figures_of(field: PSFField, covered: Tensor | None) -> dict[str, Any]:
         "astigmatism": _extreme(by_height(spokes.astigmatism).nanmean(1), torch.max),
         "lateral_colour_px": _extreme(torch.cat([colour, spokes.colour.abs().amax(1)]), torch.max),
         "decentring": _extreme(lopsided, torch.max),
-        "coverage": (cells.measured if covered is None else covered).float().mean(),
+        "coverage": cells.measured.float().mean(),
         "confidence": cells.confidence.mean(),
     }
     maps = {

@@ -70,6 +70,6 @@ def measure_default(
     # One draw of the error says little of one cell, so its neighbours' draws count too.
     variance = torch.nn.functional.avg_pool2d(variance, 3, 1, 1, count_include_pad=False)
     used = fit.per_disc([one.used & kept for one, kept in zip(fit.steps, good, strict=True)])
-    uncertainty = (variance.flatten() + LEAST_UNCERTAINTY**2).sqrt()
+    uncertainty = (variance.flatten() + field.unresolved() ** 2 + LEAST_UNCERTAINTY**2).sqrt()
     discs = discs_in_cells(fit.discs[used], grid, capture.frame_px)
     return Measurement(capture.frame_px, grid, normalised(kernels), uncertainty, discs)

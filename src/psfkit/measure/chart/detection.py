@@ -33,7 +33,7 @@ NEIGHBOURS = 8
 IN_LINE = 0.2  # how far, in pitches, a disc may lie off the middle between two opposite neighbours
 ABSENT = (
     "no grid of discs was found: fill the frame with the chart from `psfkit chart`, in focus, "
-    "with the discs at least 12 px across"
+    "with the discs 20 px or more across"
 )
 
 

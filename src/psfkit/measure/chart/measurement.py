@@ -1,6 +1,7 @@
 """Kernels on a grid of cells, as one shot gives them, and as several do together."""
 
 import itertools
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -19,6 +20,7 @@ DISAGREEMENT, EXPLAINED = 0.03, 2.0
 DISAGREEING_SHARE = 0.2  # of the cells that both cover
 DOUBT_PER_DISTANCE = 0.3  # what a guess adds to the uncertainty, for each half-diagonal
 GREATEST_DOUBT = 0.2
+log = logging.getLogger("psfkit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +53,12 @@ class Measurement:
 
 def combined(shots: Mapping[str, Measurement]) -> Measurement:
     """Return the weighted mean of named shots on one grid, or raise if any two disagree."""
+    linked = {name: {name} for name in shots}  # by chains of shots that overlap
     for (name, one), (other_name, other) in itertools.combinations(shots.items(), 2):
-        both = (one.discs > 0) & (other.discs > 0)
+        if not (both := (one.discs > 0) & (other.discs > 0)).any():
+            continue
+        chain = linked[name] | linked[other_name]
+        linked |= dict.fromkeys(chain, chain)
         apart = otf_variance(probe_otf(one.kernels[both]) - probe_otf(other.kernels[both])).sqrt()
         allowed = DISAGREEMENT + EXPLAINED * torch.hypot(one.uncertainty, other.uncertainty)[both]
         if (share := float((apart > allowed).float().mean())) > DISAGREEING_SHARE:
@@ -60,6 +66,12 @@ def combined(shots: Mapping[str, Measurement]) -> Measurement:
                 f"{name} and {other_name} disagree on {share:.0%} of what both cover: shoot again "
                 "with the focus, zoom and aperture fixed, leave one out, or use --each"
             )
+    first, *others = shots
+    if unchecked := [name for name in others if name not in linked[first]]:
+        log.warning(
+            f"{unchecked[0]} and {first} do not overlap, so nothing shows that they agree; let "
+            "neighbouring shots overlap"
+        )
     every = list(shots.values())
     size = max(one.kernels.shape[-1] for one in every)
     weights = torch.stack([(one.discs > 0) / one.uncertainty.square() for one in every])

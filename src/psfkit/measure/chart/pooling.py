@@ -22,6 +22,8 @@ COLOUR_CORRELATION = ((1.0, 0.85, 0.7), (0.85, 1.0, 0.8), (0.7, 0.8, 1.0))
 WINDOW_PX = 1.5  # the radius over which a band's energy is averaged
 MODE_WINDOW = 0.12  # and over how many of the modes, as a share of a mode's number
 NUGGET = 1e-6  # the share of the field's variance that interpolation may miss
+USUAL_CHANGE = 0.1  # RMS, of a lens's OTF over the frame; a few regions cannot show it
+CURVATURE = 6.0  # per square half-diagonal
 THRESHOLD = 2.1  # the energy, in units of the noise's, below which nothing is kept
 
 
@@ -93,6 +95,15 @@ class Pooled:
             weights.float(), torch.stack([self.kernels - mean, self.error], 1), 1
         )
         return both[:, 0] + mean, both[:, 1]
+
+    def unresolved(self) -> float:
+        """Return the RMS error of the OTF that comes from the field changing within a region.
+
+        It grows with how much the regions differ, and with the square of their size.
+        """
+        change = otf_variance(probe_otf(self.kernels - self.kernels.mean(0))).mean()
+        size = self.spans.var(1, correction=0).sum(1).mean()
+        return CURVATURE * float(size * (change + USUAL_CHANGE**2 / len(self.spans) ** 2).sqrt())
 
 
 def pooled(kernels: Tensor, noise: Tensor, spans: Tensor) -> Pooled:

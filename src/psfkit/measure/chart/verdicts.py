@@ -19,6 +19,7 @@ LEAST_RADIUS_PX = 3.5
 LEAST_COVERAGE = 0.03
 CLIPPED_SAMPLES = 0.55  # of a disc's bright ones; up to about half, noise alone may clip them
 CLIPPED_DISCS = 0.15  # more than this share spoils the shot
+FAINTEST_COLOUR = 0.04  # of the contrast in the clearest
 RIPPLE = 0.015  # of the white level
 # How far a region may lie from the median before it is rejected, as ratios.
 WORST_MISFIT, WORST_NOISE, WORST_CONTRAST = 3.0, 5.0, 1.4
@@ -52,6 +53,8 @@ def unclipped(capture: Capture, discs: Discs) -> Discs:
     corners = capture.period * ((discs.centres - size / 2) / capture.period).round().long()
     sites = capture.tiled_sites(size)
 
+    _check_colours(capture.windows(corners[:: len(corners) // 64 + 1], size)[0].mean(0), sites)
+
     def clipped_share(part: Tensor) -> Tensor:
         light = capture.windows(part, size)[0] * sites
         middle = (light.amax((2, 3), keepdim=True) + light.mean((2, 3), keepdim=True)) / 2
@@ -71,12 +74,22 @@ def unclipped(capture: Capture, discs: Discs) -> Discs:
     return discs[~clipped]
 
 
+def _check_colours(disc: Tensor, sites: Tensor) -> None:
+    """Raise unless every colour shows the mean disc (planes, size, size)."""
+    mean = (disc * sites).sum((1, 2), keepdim=True) / sites.sum((1, 2), keepdim=True)
+    spread = ((disc - mean).square() * sites).sum((1, 2)).div(sites.sum((1, 2))).sqrt()
+    if spread.min() < FAINTEST_COLOUR * spread.max():
+        colour = ("red", "green", "blue")[int(spread.argmin())]
+        raise PsfkitError(f"the chart does not show in {colour}: light it with white light")
+
+
 def good_regions(fit: Fit, kernels: Tensor, noise: Tensor) -> Tensor:
     """Return which regions (R,) to believe, given their own kernels and noise (R, C, k, k)."""
     if torch.tensor([one.ripple for one in fit.steps]).quantile(0.7) > RIPPLE:
         raise PsfkitError(
             "the chart shows a screen's sub-pixels or their moiré: step back until each of the "
-            "camera's pixels covers two or more of the screen's, or use a print"
+            "camera's pixels covers two or more of the screen's, or use a print; a wrong mosaic "
+            "in --raw looks the same"
         )
     misfit = torch.stack([one.misfit.median() for one in fit.steps])
     error, contrast = otf_variance(probe_otf(noise)).sqrt(), fit.contrast.mean(1)
@@ -95,7 +108,9 @@ def good_regions(fit: Fit, kernels: Tensor, noise: Tensor) -> Tensor:
 def check_field(kernels: Tensor, uncertainty: Tensor, heights: Tensor, reach: float) -> None:
     """Raise if kernels (n, C, k, k) at field heights (n,) show shake, are too unsure, or are too
     wide for a chart that can measure to `reach`."""
-    if not (len(kernels) and uncertainty.median() < WORST_UNCERTAINTY):
+    if not len(kernels):
+        raise PsfkitError("the chart covers none of the grid's nodes: give a finer --grid")
+    if not uncertainty.median() < WORST_UNCERTAINTY:
         raise PsfkitError(UNCLEAR)
     green = kernels[:, kernels.shape[1] // 2]
     if heights.min() < NEAR_AXIS:
