@@ -37,7 +37,8 @@ def _correction_loss(
     photo = psfkit.simulate(sharp, finest, shot_noise=SHOT, read_noise=READ)
     true = psfkit.Profile.from_kernels(rig.lens.kernels(TRUE_GRID).numpy(), (width, height))
     best, *scores = (
-        psfkit.evaluate(psfkit.correct(photo, p), sharp)["psnr"] for p in (true, *profiles)
+        psfkit.evaluate(psfkit.correct(photo, p), sharp, ["psnr"])["psnr"]
+        for p in (true, *profiles)
     )
     return [best - score for score in scores]
 

@@ -24,7 +24,7 @@ BLIND["scikit-image"] = peers.scikit_image
 
 
 def psnr(result: np.ndarray, reference: np.ndarray) -> float:
-    return psfkit.evaluate(result, reference)["psnr"]
+    return psfkit.evaluate(result, reference, ["psnr"])["psnr"]
 
 
 def print_table(

@@ -25,7 +25,7 @@ def correct(request, method, camera):
 
 
 def psnr(result, reference):
-    return psfkit.evaluate(result, reference)["psnr"]
+    return psfkit.evaluate(result, reference, ["psnr"])["psnr"]
 
 
 def under_sky(scene, level, rows=144):

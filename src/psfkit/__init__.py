@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from psfkit.api.correction import correct as correct
     from psfkit.api.edges import sfr as sfr
     from psfkit.api.evaluation import evaluate as evaluate
+    from psfkit.api.precompensation import Precompensator as Precompensator
+    from psfkit.api.precompensation import precompensate as precompensate
     from psfkit.api.simulation import simulate as simulate
     from psfkit.api.training import train as train
     from psfkit.app.report import report as report
@@ -23,12 +25,15 @@ if TYPE_CHECKING:
     from psfkit.files import read_dump as read_dump
     from psfkit.files import read_raw as read_raw
     from psfkit.files import write as write
+    from psfkit.optics.prescription import Eye as Eye
     from psfkit.profiles.profile import Profile as Profile
 
 __version__ = "0.1.0"
 
 _MODULES = {
+    "Eye": "optics.prescription",
     "Photo": "files",
+    "Precompensator": "api.precompensation",
     "Profile": "profiles.profile",
     "PsfkitError": "errors",
     "RawPhoto": "files",
@@ -37,6 +42,7 @@ _MODULES = {
     "chart": "api.chart",
     "correct": "api.correction",
     "evaluate": "api.evaluation",
+    "precompensate": "api.precompensation",
     "read": "files",
     "read_dump": "files",
     "read_raw": "files",

@@ -18,7 +18,8 @@ def test_scores_are_scikit_images(soft, sharp):
 
 def test_depth_does_not_matter_and_a_single_pixel_works():
     pixel = np.full((1, 1), 51, np.uint8)
-    assert psfkit.evaluate(pixel, pixel) == {"psnr": math.inf, "ssim": pytest.approx(1)}
+    alike = {"psnr": math.inf, "ssim": 1, "ms_ssim": 1, "fsim": 1, "stress": 0, "nrmse": 0}
+    assert psfkit.evaluate(pixel, pixel) == pytest.approx(alike | {"corr": 0}, abs=1e-4)
     assert psfkit.evaluate(pixel, np.full((1, 1), 0.3))["psnr"] == pytest.approx(20, abs=1e-3)
 
 

@@ -1,14 +1,26 @@
 """`evaluate`: score a result against a reference."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from psfkit import metrics
-from psfkit.errors import PsfkitError
+from psfkit.errors import PsfkitError, UsageError
 from psfkit.files import Photo, ToneCurve
+from psfkit.metrics import correlation, fsim, lpips, ms_ssim, nrmse, psnr, ssim, stress
 
-METRICS = {"psnr": metrics.psnr, "ssim": metrics.ssim}
+METRICS = {
+    "psnr": psnr,
+    "ssim": ssim,
+    "ms_ssim": ms_ssim,
+    "stress": stress,
+    "nrmse": nrmse,
+    "corr": correlation,
+    "fsim": fsim,
+    "lpips": lpips,
+}
+USUAL = tuple(name for name in METRICS if name != "lpips")
 
 
 def _codes(photo: Photo, tone: ToneCurve) -> Tensor:
@@ -19,8 +31,12 @@ def _codes(photo: Photo, tone: ToneCurve) -> Tensor:
     return codes if colour.dtype.kind == "f" else codes.div_(np.iinfo(colour.dtype).max)
 
 
-def evaluate(result: np.ndarray | Photo, reference: np.ndarray | Photo) -> dict[str, float]:
-    """Return `psnr` (dB) and `ssim` of two pictures of one size, in the reference's codes."""
+def evaluate(
+    result: np.ndarray | Photo, reference: np.ndarray | Photo, metrics: Sequence[str] = USUAL
+) -> dict[str, float]:
+    """Return the named scores of two pictures of one size, in the reference's codes."""
+    if not metrics or not set(metrics) <= METRICS.keys():
+        raise UsageError(f"the metrics are any of {', '.join(METRICS)}")
     photos = Photo.of(result), Photo.of(reference)
     # A bare array says nothing of its curve, so it is taken to have the other picture's.
     both = isinstance(result, Photo) and isinstance(reference, Photo)
@@ -29,4 +45,4 @@ def evaluate(result: np.ndarray | Photo, reference: np.ndarray | Photo) -> dict[
         sizes = (f"{codes.shape[2]}x{codes.shape[1]}" for codes in (first, second))
         raise PsfkitError("the result is {} but the reference is {}".format(*sizes))
     pair = torch.broadcast_tensors(first, second)
-    return {name: float(metric(*pair)) for name, metric in METRICS.items()}
+    return {name: float(METRICS[name](*pair)) for name in metrics}

@@ -17,6 +17,7 @@ def train(
     data: str | os.PathLike[str],
     output: str | os.PathLike[str] = "runs",
     *,
+    size: str = "compact",
     start: str | os.PathLike[str] | None = None,
     steps: int | None = None,
     seed: int = 0,
@@ -41,6 +42,9 @@ def train(
 
     if recipe not in RECIPES:
         raise UsageError(f"there is no recipe {recipe!r}; choose {' or '.join(RECIPES)}")
+    kind = getattr(RECIPES[recipe], "kind", None)  # only a paper's network has a second size
+    if size != "compact" and not (size == "published" and kind):
+        raise UsageError(f"the {recipe} has no size {size!r}")
     if steps is not None and steps < 1:
         raise UsageError(f"the number of steps must be at least 1, not {steps}")
     schedule = loop.Schedule(steps or RECIPES[recipe].steps, seed)
@@ -55,4 +59,6 @@ def train(
         made = RECIPES[recipe](Generator(read_photos(Path(data))), schedule, Path(output))
         if start:
             made.network = load_network(type(made.network), start).train().requires_grad_()
+        elif kind and size == "published":
+            made.network = kind(**kind.published)
         return loop.train(made, schedule, Path(output), accelerator, report)

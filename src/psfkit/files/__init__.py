@@ -9,12 +9,14 @@ from psfkit.files.photo import Photo
 from psfkit.files.raw import RawPhoto, read_raw
 from psfkit.files.reading import read
 from psfkit.files.tone import LINEAR, SRGB, ToneCurve
+from psfkit.files.video import is_video, rewrite_video
 from psfkit.files.writing import write
-from psfkit.files.xmp import CORRECTED, SIMULATED
+from psfkit.files.xmp import CORRECTED, PRECOMPENSATED, SIMULATED
 
 __all__ = [
     "CORRECTED",
     "LINEAR",
+    "PRECOMPENSATED",
     "SIMULATED",
     "SRGB",
     "DumpLayout",
@@ -28,9 +30,11 @@ __all__ = [
     "find_photos",
     "find_shots",
     "is_raw",
+    "is_video",
     "plan",
     "read",
     "read_dump",
     "read_raw",
+    "rewrite_video",
     "write",
 ]

@@ -28,19 +28,19 @@ def identity(path: Path) -> tuple[int, int] | Path:
     return (status.st_dev, status.st_ino) if status.st_ino else path.resolve()
 
 
-def find_photos(folder: str | Path) -> list[Path]:
+def find_photos(folder: str | Path, skip: str | None = None) -> list[Path]:
     """Return the photos in a folder and below it, each once, in order of name.
 
-    Hidden files, sidecars and a RAW or HEIC with a JPEG twin are passed over. A photo that `read`
-    will refuse is listed, so that it is not lost without a word.
+    Hidden files, sidecars, a RAW or HEIC with a JPEG twin and results tagged `skip` are passed
+    over. A photo that `read` will refuse is listed, so that it is not lost without a word.
     """
-    photos, problems = walk(Path(folder), None)
+    photos, problems = walk(Path(folder), skip)
     if problems:
         raise PsfkitError(next(iter(problems.values())))
     return photos
 
 
-def find_shots(inputs: Sequence[Path], dumps: bool) -> list[Path]:
+def find_shots(inputs: Sequence[Path], dumps: bool, skip: str | None = None) -> list[Path]:
     """Return the files among `inputs` and the photos in its folders, each once.
 
     Nothing marks a headerless dump but its name, so with `dumps` a folder gives those so named.
@@ -50,7 +50,7 @@ def find_shots(inputs: Sequence[Path], dumps: bool) -> list[Path]:
         found = [given]
         if os.path.isdir(given):  # noqa: PTH112 (never raises)
             named = (path for path in given.glob("[!.]*") if path.suffix.lower() in _DUMP_SUFFIXES)
-            if not (found := sorted(named) if dumps else find_photos(given)):
+            if not (found := sorted(named) if dumps else find_photos(given, skip)):
                 raise PsfkitError(
                     f"{given}: has no {' or '.join(_DUMP_SUFFIXES) if dumps else 'photos'}"
                 )

@@ -55,6 +55,10 @@ class Photo:
         return cls(pixels, LINEAR if linear else SRGB)
 
 
+def white_of(dtype: np.dtype) -> int:
+    return 1 if dtype.kind == "f" else np.iinfo(dtype).max
+
+
 def check_pixels(pixels: np.ndarray) -> None:
     """Raise PsfkitError unless the array is a picture."""
     if not isinstance(pixels, np.ndarray):

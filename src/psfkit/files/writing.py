@@ -9,7 +9,7 @@ from psfkit.atomic import atomic_file
 from psfkit.errors import PsfkitError
 from psfkit.files import exif, formats, icc, xmp
 from psfkit.files.formats import Format
-from psfkit.files.photo import Photo, check_pixels
+from psfkit.files.photo import Photo, check_pixels, white_of
 from psfkit.files.problems import naming
 from psfkit.files.tone import SRGB, ToneCurve, untagged_curve
 
@@ -70,10 +70,6 @@ def _converted(
         strip, out = pixels[top : top + _STRIP_ROWS], result[top : top + _STRIP_ROWS]
         if recoded:
             out[..., :recoded] = new.encode(old.decode(strip[..., :recoded]), dtype)
-        rest = strip[..., recoded:].astype(np.float32) * (_white(dtype) / _white(pixels.dtype))
-        out[..., recoded:] = rest if dtype.kind == "f" else np.rint(rest.clip(0, _white(dtype)))
+        rest = strip[..., recoded:].astype(np.float32) * (white_of(dtype) / white_of(pixels.dtype))
+        out[..., recoded:] = rest if dtype.kind == "f" else np.rint(rest.clip(0, white_of(dtype)))
     return result
-
-
-def _white(dtype: np.dtype) -> int:
-    return 1 if dtype.kind == "f" else np.iinfo(dtype).max

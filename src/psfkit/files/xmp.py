@@ -3,7 +3,7 @@
 import re
 
 # The kinds of result. Each is also what ends such a result's name.
-CORRECTED, SIMULATED = "psfkit", "simulated"
+CORRECTED, SIMULATED, PRECOMPENSATED = "psfkit", "simulated", "precompensated"
 WRITTEN = "written"  # any other picture, which folder runs treat as an original
 
 _NAMESPACE = b"urn:psfkit:xmp:1/"

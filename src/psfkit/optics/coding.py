@@ -19,6 +19,11 @@ def srgb_decode(code: Tensor) -> Tensor:
     return torch.where(code > 0.04045, curve, code / 12.92)
 
 
+def srgb_slope(light: Tensor, code: Tensor) -> Tensor:
+    """Return how fast the sRGB code rises with the light, given both."""
+    return (code.clamp(min=0.04045) + 0.055).div_(light.clamp(min=0.0031308)).div_(2.4)
+
+
 def root_encode(light: Tensor) -> Tensor:
     """Return the root code: close to sRGB, cheaper, and shot noise is even in it."""
     return (light + ROOT_TOE).clamp_(min=ROOT_FLOOR).sqrt_()

@@ -23,7 +23,7 @@ def intensity(waves: Tensor, position: Tensor) -> Tensor:
     It is 1 at the peak of a perfect pupil, so that its peak is the Strehl ratio.
     """
     # A sampled pupil repeats its PSF every `samples` units; that must be well outside the grid.
-    samples = max(LEAST_PUPIL_SAMPLES, math.ceil(4 * float(position.abs().max())))
+    samples = max(LEAST_PUPIL_SAMPLES, math.ceil(3 * float(position.abs().max())))
     x = (torch.arange(samples, device=waves.device) + 0.5) * (2 / samples) - 1
     x_grid, y_grid = torch.meshgrid(x, x, indexing="xy")
     aperture = ((1 - torch.hypot(x_grid, y_grid)) * samples / 2 + 0.5).clamp(0, 1)
@@ -44,7 +44,7 @@ def psf_from_wavefront(
     the Nyquist frequency and the kernel has negative lobes.
     """
     pitch = pitch_um / (wavelength_nm / 1e3 * f_number)
-    oversampling = odd(2 * pitch)
+    oversampling = odd(pitch + 0.5)  # the pattern's aliases then stay past the Nyquist frequency
     position = centred_axis(size * oversampling, waves.device) * (pitch / oversampling)
     fine = normalised(intensity(waves, position))
     return resampled(fine, oversampling, waves.new_zeros(2), size)

@@ -1,15 +1,26 @@
 """Kernels from other tools: arrays (rows, columns, channels, k, k), or one kernel (k, k)."""
 
+import os
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from psfkit.errors import PsfkitError
+from psfkit.errors import PsfkitError, naming
 from psfkit.optics.kernels import centroid, resized
 
 LARGEST_KERNEL_PX = 255
 LARGEST_BYTES = 256 << 20  # of a profile
 LEAST_SUM = 0.02  # of a kernel's absolute values; under it the lobes all but cancel
+
+
+def open_kernels(path: str | os.PathLike[str]) -> np.ndarray:
+    """Return the array in a .npy file, mapped rather than read."""
+    with naming(path):
+        try:
+            return np.lib.format.open_memmap(path, "r")
+        except (ValueError, OverflowError) as error:
+            raise PsfkitError(f"is not a whole .npy file of numbers ({error})") from error
 
 
 def checked_kernels(array: np.ndarray) -> Tensor:

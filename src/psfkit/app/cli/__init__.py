@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import psfkit
-from psfkit.app.cli import evaluate, measuring, photos, profile, report, train
+from psfkit.app.cli import evaluate, eye, measuring, photos, profile, report, study, train
 from psfkit.app.cli.console import say
 from psfkit.errors import PsfkitError, UsageError
 
@@ -22,12 +22,14 @@ for command in (
     measuring.calibrate,
     report.report,
     measuring.sfr,
+    eye.precompensate,
     photos.simulate,
     evaluate.evaluate,
     train.train,
 ):
     app.command()(command)
 app.add_typer(profile.app, name="profile")
+app.add_typer(study.app, name="study")
 
 
 def _print_version(wanted: bool) -> None:

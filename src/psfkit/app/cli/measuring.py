@@ -96,7 +96,7 @@ def calibrate(
     )
     shots = find_shots(shots, dumps=bool(raw))
     groups = [[shot] for shot in shots] if each else [shots]
-    targets = targets_for(output, [group[0] for group in groups], ".psf")
+    targets = targets_for(output, [group[0] for group in groups], [".psf"] * len(groups))
     done = 0
     for number, (group, target) in enumerate(zip(groups, targets, strict=True), 1):
         with reported(), progress_bar(f"{number}/{len(groups)} {target.name}") as progress:
@@ -144,6 +144,7 @@ def sfr(
     print("edge   {direction}, slanted by {slant_deg:.1f} degrees, in ".format(**result), end="")
     print("{2}x{3}+{0}+{1}".format(*result["region"]))
     print("MTF50  " + (f"{result['mtf50']:.4f}" if result["mtf50"] else "over 1") + " cycles/px")
+    print(f"noise  {result['noise']:.3f} RMS in the response at 0.25 cycles/px")
     curves = [name for name in ("sfr", "red", "green", "blue") if name in result]
     print("\ncycles/px" + "".join(f"{name:>7}" for name in curves))
     for frequency in np.linspace(0.05, 0.5, 10):

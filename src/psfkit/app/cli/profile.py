@@ -12,7 +12,7 @@ from psfkit.app.cli.console import plain, say
 from psfkit.app.cli.options import FNumber, FocalMm, Json, Overwrite, parse_pair
 from psfkit.app.cli.targets import target_for
 from psfkit.atomic import write_bytes
-from psfkit.errors import PsfkitError, naming
+from psfkit.errors import naming
 
 app = Typer(
     rich_markup_mode=None, no_args_is_help=True, help="Import, export and inspect lens profiles."
@@ -34,15 +34,12 @@ def import_kernels(
     overwrite: Overwrite = False,
 ) -> None:
     """Make a profile of kernels shaped (rows, columns, 1 or 3, k, k) or (k, k)."""
-    from numpy.lib.format import open_memmap
-
     frame_px = parse_pair(frame, "--frame")
     target = target_for(output, [kernels], (".psf",), overwrite)
+    from psfkit.profiles.exchange import open_kernels
+
+    array = open_kernels(kernels)
     with naming(kernels):
-        try:
-            array = open_memmap(kernels, "r")
-        except (ValueError, OverflowError) as error:
-            raise PsfkitError(f"is not a whole .npy file of numbers ({error})") from error
         profile = psfkit.Profile.from_kernels(
             array, frame_px, camera=camera, lens=lens, focal_mm=focal_mm, f_number=f_number
         )

@@ -26,15 +26,20 @@ def target_for(
     return target
 
 
-def targets_for(output: str | None, sources: Sequence[Path], suffix: str) -> list[Path]:
-    """Return a file of its own for each source: in the `output` folder, or else beside it."""
+def targets_for(
+    output: str | None, sources: Sequence[Path], suffixes: Sequence[str], tag: str = ""
+) -> list[Path]:
+    """Return a file of its own for each source and suffix: in the `output` folder, or else beside
+    the source, with any `tag` after its name."""
     from psfkit.files import Job, distinct
 
     if output and not _is_folder(output):
         if len(sources) > 1:
-            raise UsageError(
-                f"{output}: end the output in a slash to name a folder for the results"
-            )
+            raise UsageError(f"{output}: end the output in a slash to name a folder for results")
         return [Path(output)]
-    jobs = [Job(one, Path(output or one.parent) / (one.stem + suffix)) for one in sources]
+    ending = f"_{tag}" if tag and not output else ""
+    jobs = [
+        Job(one, Path(output or one.parent) / (one.stem + ending + suffix))
+        for one, suffix in zip(sources, suffixes, strict=True)
+    ]
     return [job.target for job in distinct(jobs) if job.target]

@@ -14,6 +14,14 @@ from psfkit.app.cli.options import Device, Threads
 class RecipeName(StrEnum):
     ESTIMATOR = "estimator"
     REFINER = "refiner"
+    USRNET = "usrnet"
+    DWDN = "dwdn"
+    KERUNC = "kerunc"
+
+
+class Size(StrEnum):
+    COMPACT = "compact"
+    PUBLISHED = "published"
 
 
 def train(
@@ -22,6 +30,9 @@ def train(
     output: Annotated[
         Path, Option("--output", "-o", metavar="DIR", help="For checkpoints and weights.")
     ] = Path("runs"),
+    size: Annotated[
+        Size, Option(help="The shipped size, or that of a paper's network.")
+    ] = Size.COMPACT,
     start: Annotated[
         Path | None, Option(metavar="WEIGHTS", help="Go on from these weights.")
     ] = None,
@@ -41,6 +52,7 @@ def train(
         recipe.value,
         data,
         output,
+        size=size.value,
         start=start,
         steps=steps,
         seed=seed,

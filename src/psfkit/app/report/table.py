@@ -3,20 +3,12 @@
 import csv
 import io
 from collections.abc import Sequence
-from typing import Any
 
 from psfkit.app.report.entries import Entry
 from psfkit.app.report.limits import FIGURES
+from psfkit.spreadsheet import inert
 
 ABOUT = ("profile", "camera", "lens", "focal_mm", "f_number")
-
-
-def _inert(value: Any) -> Any:
-    """Return a cell that no spreadsheet takes for a formula."""
-    is_formula = isinstance(value, str) and (
-        value.lstrip()[:1] in tuple("=+-@") or value[:1].isspace()
-    )
-    return f"'{value}" if is_formula else value
 
 
 def table(entries: Sequence[Entry]) -> str:
@@ -26,5 +18,5 @@ def table(entries: Sequence[Entry]) -> str:
         rows.append(figures | figures.get("summary", {}) | {"reasons": reasons})
     present = [name for name in FIGURES if any(name in row for row in rows)]
     columns, text = [*ABOUT, *present, "result", "reasons"], io.StringIO()
-    csv.writer(text).writerows([columns, *([_inert(row.get(c)) for c in columns] for row in rows)])
+    csv.writer(text).writerows([columns, *([inert(row.get(c)) for c in columns] for row in rows)])
     return text.getvalue()

@@ -1,0 +1,135 @@
+"""The paper's two mixed-effects logistic models of the answers (equations 8 to 10)."""
+
+import csv
+import math
+import os
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from psfkit.errors import PsfkitError, UsageError, naming
+from psfkit.optics.prescription import parse_number
+
+NEEDED = ("participant", "choice", "left", "right", "category", "sphere", "cylinder", "axis")
+LEAST_ANSWERS = 10
+CREDIBLE_SDS = 1.96
+
+
+def _answers(path: Path) -> list[dict[str, Any]]:
+    """Return the rows that have a choice, with the method that was `picked`."""
+    lines = path.read_text("utf-8-sig", errors="replace").splitlines()
+    first = next(
+        (
+            n
+            for n, line in enumerate(lines)
+            if "participant" in line.lower() and "choice" in line.lower()
+        ),
+        None,
+    )
+    if first is None:
+        raise PsfkitError(f"has no header with {', '.join(NEEDED)}; save it as UTF-8 CSV")
+    table = csv.reader(
+        lines[first:], delimiter=max(",;\t", key=lines[first].count), skipinitialspace=True
+    )
+    header, answers = [name.strip().lower() for name in next(table)], []
+    if missing := [name for name in NEEDED if header.count(name) != 1]:
+        raise PsfkitError(f"needs one column each for {', '.join(missing)}")
+    for cells in table:
+        row: dict[str, Any] = dict.fromkeys(header, "") | dict(
+            zip(header, (cell.strip().lower() for cell in cells), strict=False)
+        )
+        if not row["choice"] or row["choice"] == "choice":
+            continue
+        try:
+            sides = {
+                "l": row["left"],
+                "r": row["right"],
+                "left": row["left"],
+                "right": row["right"],
+            }
+            row["picked"] = sides.get(row["choice"], row["choice"])
+            if not all(row[name] for name in NEEDED):
+                raise PsfkitError(f"{next(name for name in NEEDED if not row[name])} is empty")
+            if row["picked"] not in sides.values() or row["category"] not in ("photo", "screen"):
+                raise PsfkitError(
+                    "the choice must be left or right, and the category photo or screen"
+                )
+            answers.append(row | {name: parse_number(row[name], name) for name in NEEDED[-3:]})
+        except PsfkitError as error:
+            raise PsfkitError(f"line {first + table.line_num}: {error}") from None
+    return answers
+
+
+def _fitted(
+    picked: np.ndarray, effects: dict[str, np.ndarray], people: np.ndarray
+) -> dict[str, Any]:
+    """Return each effect's posterior, and that of the spread between participants."""
+    from statsmodels.genmod.bayes_mixed_glm import BinomialBayesMixedGLM
+
+    each = (people[:, None] == np.unique(people)).astype(float)
+    model = BinomialBayesMixedGLM(
+        picked, np.column_stack(list(effects.values())), each, np.zeros(each.shape[1], int)
+    )
+    unknowns = len(effects) + 1 + each.shape[1]
+    fit = model.fit_vb(np.zeros(unknowns), np.full(unknowns, 0.5), minim_opts={"gtol": 1e-4})
+    result = {
+        name: {
+            "mean": float(mean),
+            "sd": float(sd),
+            "significant": bool(abs(mean) > CREDIBLE_SDS * sd),
+        }
+        for name, mean, sd in zip(effects, fit.fe_mean, fit.fe_sd, strict=True)
+    }
+    sigma = math.exp(fit.vcp_mean[0])
+    return result | {"sigma": {"mean": sigma, "sd": sigma * float(fit.vcp_sd[0])}}
+
+
+def analyse(answers: str | os.PathLike[str]) -> list[dict[str, Any]]:
+    """Return, for each pair of methods with enough answers, the counts and both models.
+
+    The models give the log odds that the `preferred` method is picked over the `other`.
+    """
+    if not find_spec("statsmodels"):
+        raise UsageError("this needs the `study` extra: pip install '.[study]' in psfkit's folder")
+    with naming(answers):
+        by_pair: dict[frozenset[str], list[dict[str, Any]]] = {}
+        for row in _answers(Path(answers)):
+            by_pair.setdefault(frozenset((row["left"], row["right"])), []).append(row)
+        enough = {
+            pair: rows
+            for pair, rows in by_pair.items()
+            if len(rows) >= LEAST_ANSWERS and len(pair) == 2
+        }
+        if not enough:
+            raise PsfkitError(
+                f"no pair of methods has {LEAST_ANSWERS} answers in the choice column"
+            )
+    results = []
+    for pair in sorted(enough, key=sorted):
+        column = {
+            name: np.array([row[name] for row in enough[pair]]) for name in ("picked", *NEEDED)
+        }
+        other, preferred = sorted(sorted(pair), key=lambda name: (column["picked"] == name).sum())
+        picked, people = (column["picked"] == preferred).astype(float), column["participant"]
+        intercept = {"intercept": np.ones(len(picked))}
+        effects = {
+            "screen": (column["category"] == "screen").astype(float),
+            "sphere": column["sphere"] - column["sphere"].mean(),
+            "cylinder": column["cylinder"] - column["cylinder"].mean(),
+            "axis": np.sin(np.radians(column["axis"])),
+        }
+        varied = {name: values for name, values in effects.items() if np.ptp(values) > 1e-9}
+        results.append(
+            {
+                "preferred": preferred,
+                "other": other,
+                "answers": len(picked),
+                "participants": len(set(people)),
+                "share": float(picked.mean()),
+                "basic": _fitted(picked, intercept, people),
+                "full": _fitted(picked, intercept | varied, people),
+            }
+        )
+    return results

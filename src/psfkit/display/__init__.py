@@ -1,0 +1,1 @@
+"""From a picture and an eye to the picture that this eye sees best."""

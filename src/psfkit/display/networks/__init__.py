@@ -1,0 +1,1 @@
+"""Three networks for non-blind deconvolution, each adapted to precompensation."""

@@ -1,0 +1,131 @@
+"""Changing a video frame by frame, with its timing and its sound kept."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from psfkit.atomic import atomic_file
+from psfkit.errors import PsfkitError, UsageError, naming
+
+# For each suffix of a result: its container and its encoder.
+CONTAINERS = {
+    ".mp4": ("mp4", "libx264"),
+    ".mov": ("mov", "libx264"),
+    ".mkv": ("matroska", "libx264"),
+    ".webm": ("webm", "libvpx-vp9"),
+}
+VIDEO_SUFFIXES = frozenset({*CONTAINERS, ".m4v", ".avi", ".mts", ".m2ts", ".mpg", ".wmv"})
+# Nearly lossless, since the fine ripples are the point.
+QUALITY = {
+    "libx264": {"crf": "12", "preset": "veryfast"},
+    "libvpx-vp9": {"crf": "12", "b": "0", "cpu-used": "5"},
+}
+HDR_CURVES = (16, 18)  # PQ and HLG, by ITU-T H.273
+BT709, LIMITED_RANGE = 1, 1
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def rewrite_video(
+    source: Path,
+    target: Path,
+    change: Callable[[np.ndarray], np.ndarray],
+    *,
+    overwrite: bool = False,
+    progress: Callable[[float], None] = lambda _: None,
+) -> None:
+    """Write `source` with each frame, upright and as 8-bit RGB (H, W, 3), put through `change`."""
+    if target.suffix.lower() not in CONTAINERS:
+        raise UsageError(f"{target}: a video's name must end in {' or '.join(CONTAINERS)}")
+    if not find_spec("av"):
+        raise PsfkitError(
+            "video needs the `video` extra: pip install '.[video]' in psfkit's folder"
+        )
+    import av
+
+    container, encoder = CONTAINERS[target.suffix.lower()]
+    with naming(source), source.open("rb") as file:
+        if target.exists() and target.samefile(source):
+            raise PsfkitError("is the input, which is never replaced; choose another output")
+        try:
+            # A playlist must not make FFmpeg open anything else.
+            with (
+                av.open(file, options={"protocol_whitelist": "none"}) as reader,
+                atomic_file(target, overwrite=overwrite) as result,
+                av.open(result, "w", container) as writer,
+            ):
+                _rewrite(reader, writer, encoder, change, progress)
+        except av.FFmpegError as error:
+            raise PsfkitError(f"is damaged, cut short or no video ({error.strerror})") from error
+
+
+def _rewrite(
+    reader: Any,
+    writer: Any,
+    encoder: str,
+    change: Callable[[np.ndarray], np.ndarray],
+    progress: Callable[[float], None],
+) -> None:
+    import av
+
+    if not reader.streams.video:
+        raise PsfkitError("has no pictures")
+    picture = reader.streams.best("video")
+    picture.thread_type = "AUTO"
+    out = writer.add_stream(encoder, picture.average_rate or 30, QUALITY[encoder])
+    out.time_base = out.codec_context.time_base = picture.time_base
+    try:
+        sounds = {one.index: writer.add_stream_from_template(one) for one in reader.streams.audio}
+    except ValueError as error:
+        raise PsfkitError("its sound does not fit this kind of file; write a .mkv") from error
+    waiting, frames, end = [], 0, 0.0
+    for packet in reader.demux(picture, *reader.streams.audio):
+        if packet.is_corrupt:
+            raise PsfkitError("is damaged or cut short")
+        if packet.stream.index in sounds and packet.dts is not None:
+            packet.stream = sounds[packet.stream.index]
+            waiting.append(packet)
+        elif packet.stream is picture:
+            for frame in packet.decode():
+                pixels = change(_upright(frame, picture.sample_aspect_ratio))
+                if not frames:  # nothing may be written until the encoder knows the size
+                    _configure(out, *pixels.shape[:2])
+                new = av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(
+                    out.width,
+                    out.height,
+                    out.pix_fmt,
+                    dst_colorspace="ITU709",
+                    dst_color_range="MPEG",
+                )
+                new.pts, new.time_base, frames = frame.pts, frame.time_base, frames + 1
+                waiting += out.encode(new)
+                end = (frame.time or 0) - (reader.start_time or 0) / av.time_base
+                progress(min(end * av.time_base / (reader.duration or np.inf), 1))
+        if frames:
+            writer.mux(waiting)
+            waiting.clear()
+    if not frames or frames < 0.9 * picture.frames - 1:
+        raise PsfkitError(f"is cut short: {frames} of its frames can be read")
+    writer.mux(out.encode())
+
+
+def _configure(stream: Any, height: int, width: int) -> None:
+    stream.width, stream.height = width, height
+    stream.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"
+    context = stream.codec_context
+    context.colorspace = context.color_primaries = context.color_trc = BT709
+    context.color_range = LIMITED_RANGE
+
+
+def _upright(frame: Any, aspect: Fraction | None) -> np.ndarray:
+    """Return a frame as a player shows it: turned, and with square pixels."""
+    if frame.color_trc in HDR_CURVES:
+        raise PsfkitError("is HDR, whose light depends on the screen; convert it to SDR first")
+    pixels = frame.to_ndarray(format="rgb24", width=round(frame.width * (aspect or 1)))
+    return np.rot90(pixels, round(frame.rotation / 90))
