@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import pyvips
@@ -12,9 +13,10 @@ import torch
 from PIL import Image
 
 import psfkit
-from psfkit.app.cli import main, measuring
+from psfkit.app.cli import eye, main, measuring
 from psfkit.app.cli.photos import MethodName
 from psfkit.app.cli.train import RecipeName
+from psfkit.display import methods as eye_methods
 from psfkit.measure.chart import methods as chart_methods
 from psfkit.restore.methods import METHODS
 from psfkit.training.charts import edge
@@ -234,3 +236,47 @@ def test_charts_have_their_size_and_the_guide(run):
 
 def test_the_calibration_methods_on_offer_exist():
     assert set(measuring.MethodName) == set(chart_methods.METHODS)
+
+
+EYE = "--sphere -3,5 --distance-cm 50 --ppi 125"
+
+
+def test_a_picture_is_precompensated_once_with_a_preview_and_advice(run, sharp):
+    assert set(eye.MethodName) == set(eye_methods.METHODS)
+    assert set(eye.ContentName) == set(eye_methods.CONTENTS)
+    psfkit.write("in/a.png", psfkit.Photo(sharp[:96, :128]))
+    status, _, said = run(f"precompensate in/a.png {EYE} --preview seen.png")
+    assert status == 0 and "sees sharply from 12 cm to 29 cm" in said and "pixel for pixel" in said
+    wanted = psfkit.precompensate(sharp[:96, :128], sphere=-3.5, distance_cm=50, ppi=125)
+    assert np.array_equal(psfkit.read("in/a_precompensated.png").pixels, wanted)
+    assert psfkit.read("seen.png").pixels.shape == (96, 256, 3)
+    assert run(f"precompensate in {EYE} --method fast -o out/")[0] == 0
+    assert [path.name for path in Path("out").iterdir()] == ["a.png"]
+
+
+def test_a_video_file_keeps_the_gain(run, sharp):
+    picture = sharp[200:360, 300:492].copy()
+    with av.open("a.mp4", "w") as file:
+        stream = file.add_stream("libx264", 25, {"crf": "5"}, width=192, height=160)
+        file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")) + stream.encode())
+    assert run(f"precompensate a.mp4 {EYE}")[0] == 0
+    with av.open("a_precompensated.mp4") as file:
+        shown = next(file.decode()).to_ndarray(format="rgb24")
+    viewer = psfkit.Precompensator(psfkit.Eye(sphere=-3.5, distance_cm=50, ppi=125))
+    retinal = [viewer.preview(picture, one)[:, 192:] for one in (picture, shown, viewer(picture))]
+    before, after, best = (psfkit.evaluate(one, picture)["ms_ssim"] for one in retinal)
+    assert after > best - 0.005 > before + 0.02
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--sphere -2", "--distance-cm and --ppi"),
+        (f"{EYE} --psf k.npy", "takes the place of"),
+        (f"{EYE} --cylinder -1", "needs its axis"),
+        (f"{EYE} --screen big", "--screen"),
+    ],
+)
+def test_wrong_usage_of_precompensate_is_named(run, options, message):
+    status, _, said = run(f"precompensate examples/photo.jpg {options}")
+    assert status == 2 and message in said

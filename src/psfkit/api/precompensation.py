@@ -66,9 +66,15 @@ class Precompensator:
             log.info(line)
         self.needless = any(map(sees_sharply, eyes))
         with computing(threads):
-            viewer = Viewer.of_eyes(eyes, coded) if psf is None else _viewer_of(psf, coded)
+            viewer = _viewer_of(psf, coded) if psf is not None else self._viewer_of(eyes, coded)
         self.viewer = viewer.to(self.device)
         self._stream: Stream | None = None
+
+    def _viewer_of(self, eyes: list[Eye], coded: bool) -> Viewer:
+        try:
+            return Viewer.of_eyes(eyes, coded)
+        except PsfkitError as error:
+            raise PsfkitError("; ".join([str(error), *self.advice])) from None
 
     def __call__(self, image: Image) -> Image:
         """Return the picture to show, of the same kind and type."""

@@ -1,5 +1,7 @@
 """The default method: ADMM for a start, then projected Adam on the paper's loss, over all eyes."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -8,11 +10,13 @@ from psfkit.display.canvas import LEAST_RADIUS, Canvas, cell_for
 from psfkit.display.likeness import Likeness
 from psfkit.display.viewer import Viewer
 from psfkit.optics.coding import srgb_decode, srgb_encode, srgb_slope
+from psfkit.optics.local import local_greatest, local_least
 
 START_STEPS = 6
 STEPS = {1: 14, 2: 36}  # by the cells' side
 RATE = 0.1  # in codes; it falls to none
 MOMENTS = (0.8, 0.9)
+NEAR, FULL_RANGE = 6, 0.1  # where the codes within so many RMS radii span less, the rate is lower
 FAINT = 0.05  # a gradient this small, times the number of samples, takes half a step
 ERROR_SHARE = 0.15  # of NRMSE in the loss, beside MS-SSIM; it keeps the colours
 OTHERS_SHARE = 0.45  # of their weights, that the less likely eyes keep while they gain
@@ -26,7 +30,7 @@ class Objective:
         self.canvas, self.viewer = Canvas(viewer, target.shape[1:], cell), viewer
         self.target = self.canvas.cells(target)
         self.likeness = Likeness(self.encoded(self.target), cell.bit_length() - 1, ERROR_SHARE)
-        self.untreated = self._judged(self.target)[0] if len(viewer.weights) > 1 else None
+        self.untreated = self.judged(self.target)[0] if len(viewer.weights) > 1 else None
         likeliest = viewer.weights == viewer.weights.max()
         self.least_weights = torch.lerp(likeliest / likeliest.sum(), viewer.weights, OTHERS_SHARE)
 
@@ -36,7 +40,7 @@ class Objective:
     def decoded(self, codes: Tensor) -> Tensor:
         return codes if self.viewer.coded else srgb_decode(codes)
 
-    def _judged(self, shown: Tensor) -> tuple[Tensor, Tensor]:
+    def judged(self, shown: Tensor) -> tuple[Tensor, Tensor]:
         """Return each eye's loss, and its gradient by what that eye sees."""
         seen = self.canvas.seen(shown, slice(None))
         losses, gradients = self.likeness(codes := self.encoded(seen))
@@ -47,7 +51,7 @@ class Objective:
 
         Those of eyes that would see worse than untreated are raised first.
         """
-        losses, gradients = self._judged(shown := self.decoded(codes))
+        losses, gradients = self.judged(shown := self.decoded(codes))
         if self.untreated is not None:
             shortfall = (losses - self.untreated).clamp(max=LARGEST_SHORTFALL)
             weights = torch.maximum(weights + EAGERNESS * shortfall, self.least_weights)
@@ -63,11 +67,23 @@ def descend(target: Tensor, viewer: Viewer) -> Tensor:
     start = Admm(canvas, weights).solve(canvas.padded(objective.target), START_STEPS)
     codes, steps = objective.encoded(canvas.cropped(start).clamp(0, 1)), STEPS[canvas.cell]
     mean, square = torch.zeros_like(codes), torch.zeros_like(codes)
+    wanted, reach = (
+        objective.likeness.target[None],
+        math.ceil(NEAR * viewer.radius_px / canvas.cell),
+    )
+    # Adam never rests, so it would put noise where the picture is flat.
+    pace = (
+        (local_greatest(wanted, reach) - local_least(wanted, reach))[0]
+        .div_(FULL_RANGE)
+        .clamp_(max=1)
+    )
     for step in range(1, steps + 1):
         gradient, weights = objective.gradient(codes, weights)
         mean.lerp_(gradient, 1 - MOMENTS[0])
         square.mul_(MOMENTS[1]).addcmul_(gradient, gradient, value=1 - MOMENTS[1])
         unbiased = (1 - MOMENTS[1] ** step) ** 0.5 / (1 - MOMENTS[0] ** step)
         rate = RATE * min(1, 1.5 * (1 - step / (steps + 1))) * unbiased
-        codes.addcdiv_(mean, square.sqrt().add_(FAINT / codes.numel()), value=-rate).clamp_(0, 1)
+        codes.addcdiv_(mean * pace, square.sqrt().add_(FAINT / codes.numel()), value=-rate).clamp_(
+            0, 1
+        )
     return canvas.enlarged(objective.decoded(codes))

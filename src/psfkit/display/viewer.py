@@ -16,7 +16,7 @@ from psfkit.profiles.exchange import LARGEST_KERNEL_PX
 
 # The eye that is expected, then one with less blur and one with more: the error of focus in
 # dioptres, that of the pupil in mm, and a weight. Eyes between these fare no worse.
-SPREAD = ((0.0, 0.0, 1.0), (-0.5, -0.6, 0.25), (0.5, 1.0, 0.15))
+SPREAD = ((0.0, 0.0, 1.0), (-0.5, -1.0, 0.25), (0.5, 1.0, 0.15))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +48,8 @@ class Viewer:
                 state = defocus + focus, max(eye.pupil_mm + pupil, 1)
                 if (size := kernel_size(eye, *state)) > LARGEST_KERNEL_PX:
                     raise PsfkitError(
-                        f"this eye's blur is past helping: it is about {size} px wide on this "
-                        f"screen, and the limit is {LARGEST_KERNEL_PX}"
+                        f"the blur is about {size} px wide on this screen, and the limit is "
+                        f"{LARGEST_KERNEL_PX}"
                     )
                 kernels.append(eye_psf(eye, *state))
                 weights.append(weight)

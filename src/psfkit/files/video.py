@@ -77,9 +77,10 @@ def _rewrite(
     if not reader.streams.video:
         raise PsfkitError("has no pictures")
     picture = reader.streams.best("video")
-    picture.thread_type = "AUTO"
+    picture.codec_context.thread_type = "AUTO"
     out = writer.add_stream(encoder, picture.average_rate or 30, QUALITY[encoder])
-    out.time_base = out.codec_context.time_base = picture.time_base
+    context = out.codec_context
+    out.time_base = context.time_base = picture.time_base
     try:
         sounds = {one.index: writer.add_stream_from_template(one) for one in reader.streams.audio}
     except ValueError as error:
@@ -95,11 +96,11 @@ def _rewrite(
             for frame in packet.decode():
                 pixels = change(_upright(frame, picture.sample_aspect_ratio))
                 if not frames:  # nothing may be written until the encoder knows the size
-                    _configure(out, *pixels.shape[:2])
+                    _configure(context, *pixels.shape[:2])
                 new = av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(
-                    out.width,
-                    out.height,
-                    out.pix_fmt,
+                    context.width,
+                    context.height,
+                    context.pix_fmt,
                     dst_colorspace="ITU709",
                     dst_color_range="MPEG",
                 )
@@ -115,10 +116,9 @@ def _rewrite(
     writer.mux(out.encode())
 
 
-def _configure(stream: Any, height: int, width: int) -> None:
-    stream.width, stream.height = width, height
-    stream.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"
-    context = stream.codec_context
+def _configure(context: Any, height: int, width: int) -> None:
+    context.width, context.height = width, height
+    context.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"
     context.colorspace = context.color_primaries = context.color_trc = BT709
     context.color_range = LIMITED_RANGE
 

@@ -1,5 +1,6 @@
 """LPIPS (Zhang et al. 2018) on VGG-16, through the `lpips` extra."""
 
+import warnings
 from functools import cache
 from importlib.util import find_spec
 
@@ -26,7 +27,8 @@ def _network() -> nn.Module:
         weights = load_file(hf_hub_download(WEIGHTS, "model.safetensors"))
     except OSError as error:
         raise PsfkitError(f"LPIPS could not download {WEIGHTS}: {error}") from error
-    network = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+    with warnings.catch_warnings(action="ignore"):  # of how lpips calls torchvision
+        network = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
     # Each slice keeps the layers' numbers in VGG's features.
     names = network.net.state_dict()
     network.net.load_state_dict(

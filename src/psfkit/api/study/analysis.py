@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from psfkit.errors import PsfkitError, UsageError, naming
 from psfkit.optics.prescription import parse_number
 
 NEEDED = ("participant", "choice", "left", "right", "category", "sphere", "cylinder", "axis")
 LEAST_ANSWERS = 10
+PRIOR_SD = 2.0  # of each fixed effect, in log odds
 CREDIBLE_SDS = 1.96
 
 
@@ -69,20 +71,25 @@ def _fitted(
     from statsmodels.genmod.bayes_mixed_glm import BinomialBayesMixedGLM
 
     each = (people[:, None] == np.unique(people)).astype(float)
-    model = BinomialBayesMixedGLM(
-        picked, np.column_stack(list(effects.values())), each, np.zeros(each.shape[1], int)
-    )
+    fixed = np.column_stack(list(effects.values()))
+    model = BinomialBayesMixedGLM(picked, fixed, each, np.zeros(each.shape[1], int), fe_p=PRIOR_SD)
     unknowns = len(effects) + 1 + each.shape[1]
     fit = model.fit_vb(np.zeros(unknowns), np.full(unknowns, 0.5), minim_opts={"gtol": 1e-4})
+    sigma, design = math.exp(fit.vcp_mean[0]), np.hstack([fixed, each])
+    # The variational fit takes all effects to be independent, and so is far too sure of them. The
+    # curvature at its means keeps their correlations.
+    chance = expit(design @ np.concatenate([fit.fe_mean, fit.vc_mean]))
+    priors = np.repeat([PRIOR_SD, sigma], [fixed.shape[1], each.shape[1]])
+    curvature = design.T * (chance * (1 - chance)) @ design + np.diag(priors**-2)
+    spreads = np.sqrt(np.linalg.inv(curvature).diagonal())
     result = {
         name: {
             "mean": float(mean),
             "sd": float(sd),
             "significant": bool(abs(mean) > CREDIBLE_SDS * sd),
         }
-        for name, mean, sd in zip(effects, fit.fe_mean, fit.fe_sd, strict=True)
+        for name, mean, sd in zip(effects, fit.fe_mean, spreads, strict=False)
     }
-    sigma = math.exp(fit.vcp_mean[0])
     return result | {"sigma": {"mean": sigma, "sd": sigma * float(fit.vcp_sd[0])}}
 
 
