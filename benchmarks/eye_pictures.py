@@ -58,7 +58,7 @@ def _blurred(planes: np.ndarray, kernels: np.ndarray, border: str) -> np.ndarray
 
 
 def seen_coded(shown: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-    """Return the paper's retinal image of an 8-bit picture. SciPy blurs it, not the solvers' code."""
+    """Return the paper's retinal image of an 8-bit picture, by SciPy and not the solvers."""
     codes = np.moveaxis(shown / np.float32(255), 2, 0)
     return np.moveaxis(_blurred(codes, kernel[None], "wrap"), 0, 2)
 

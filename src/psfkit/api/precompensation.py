@@ -143,8 +143,8 @@ class Precompensator:
                 codes = F.interpolate(codes, scale_factor=0.5, mode="bilinear")
             cells = torch.from_numpy(tone.decode(codes[0].permute(1, 2, 0).numpy())).to(self.device)
             shown = self._stream(self.content.target(cells))
-            codes = torch.from_numpy(tone.encode(shown.cpu().numpy(), np.uint8)).permute(2, 0, 1)
-            return np.ascontiguousarray(canvas.enlarged(codes).permute(1, 2, 0).numpy())
+            wide = tone.encode(shown.cpu().numpy(), np.uint8).repeat(canvas.cell, 1)
+            return wide[:, : frame.shape[1]].repeat(canvas.cell, 0)[: len(frame)]
 
 
 def _check_size(shape: Sequence[int]) -> None:

@@ -9,7 +9,8 @@ from psfkit.display.admm import Admm
 from psfkit.display.canvas import LEAST_RADIUS, Canvas, cell_for
 from psfkit.display.viewer import Viewer
 
-FIRST_STEPS, CUT_STEPS, WARM_STEPS = 12, 4, 2
+FIRST_STEPS, CUT_STEPS, WARM_STEPS = 12, 4, 1
+LARGE_PX, LARGE_RADIUS = 500_000, 0.75  # a large frame gives up a little for cells of two pixels
 WIDE_RADIUS = 3.0  # in cells; cells of four pixels need this much blur to go unnoticed
 FARTHEST_PAN = 24  # in cells, from one frame to the next
 CHANGED = 0.15  # a cell that has changed by this much starts afresh
@@ -30,9 +31,8 @@ class Stream:
     """Precompensates frames of one shape. A frame that repeats gives the very same result."""
 
     def __init__(self, viewer: Viewer, shape: Sequence[int], penalty: float) -> None:
-        cell = max(
-            cell_for(viewer, shape, LEAST_RADIUS, 2), cell_for(viewer, shape, WIDE_RADIUS, 4)
-        )
+        least = LARGE_RADIUS if shape[0] * shape[1] > LARGE_PX else LEAST_RADIUS
+        cell = max(cell_for(viewer, shape, least, 2), cell_for(viewer, shape, WIDE_RADIUS, 4))
         self.canvas = Canvas(viewer, shape, cell)
         self.admm = Admm(self.canvas, viewer.weights, penalty)
         self.last: tuple[Tensor, Tensor] | None = None  # the target and the solver's state
