@@ -10,6 +10,7 @@ from standard import mosaic
 import psfkit
 from psfkit.display.admm import Admm
 from psfkit.display.canvas import Canvas
+from psfkit.display.stream import dimmed
 from psfkit.files import SRGB
 
 HEIGHT, WIDTH, PAN_PX, SHOTS, FRAMES_IN_SHOT = 1080, 1920, 8, 4, 30
@@ -30,7 +31,7 @@ def frames_of(photos: list[np.ndarray]) -> list[np.ndarray]:
 def solved(frame: np.ndarray, stream: psfkit.Precompensator) -> np.ndarray:
     """Return the same least squares, solved to the end at the full resolution."""
     canvas = Canvas(stream.viewer, frame.shape[:2])
-    target = canvas.padded(torch.from_numpy(SRGB.decode(frame)))
+    target = canvas.padded(dimmed(torch.from_numpy(SRGB.decode(frame)), stream.viewer.radius_px))
     state = Admm(canvas, stream.viewer.weights).solve(target, FULL_STEPS)
     return SRGB.encode(canvas.cropped(state).clamp(0, 1).numpy(), np.uint8)
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from psfkit.api.calibration import calibrate as calibrate
     from psfkit.api.chart import chart as chart
     from psfkit.api.correction import correct as correct
+    from psfkit.api.designs import import_design as import_design
     from psfkit.api.edges import sfr as sfr
     from psfkit.api.evaluation import evaluate as evaluate
     from psfkit.api.precompensation import Precompensator as Precompensator
@@ -42,6 +43,7 @@ _MODULES = {
     "chart": "api.chart",
     "correct": "api.correction",
     "evaluate": "api.evaluation",
+    "import_design": "api.designs",
     "precompensate": "api.precompensation",
     "read": "files",
     "read_dump": "files",

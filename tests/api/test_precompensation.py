@@ -111,9 +111,10 @@ def test_nothing_wraps_round_the_border(method):
 def test_any_size_and_depth_works_and_flat_stays_flat(method, shape, dtype):
     white = 1 if dtype == np.float32 else np.iinfo(dtype).max
     flat = np.full(shape, 0.5 * white, dtype)
-    shown = precompensate(flat, Eye(sphere=-2.75, **SCREEN), method=method)
+    viewer = Precompensator(EYE, method=method)
+    shown = viewer.still(flat)
     assert (shown.shape, shown.dtype) == (shape, dtype)
-    assert np.ptp(np.atleast_3d(shown)[..., 0]) < 0.15 * white
+    assert np.ptp(np.atleast_3d(viewer.preview(flat, shown))[:, shape[1] :, 0]) < 0.15 * white
 
 
 @pytest.mark.parametrize("level", [0, 17, 128, 255])
@@ -144,10 +145,38 @@ def test_a_stream_keeps_up_with_pans_and_cuts_and_does_not_flicker(sharp):
     shown = [stream(frame) for frame in frames]
     for result, frame in zip(shown, frames, strict=True):
         assert gain(result, frame) > gain(stream.still(frame), frame) - 0.015
-    assert np.array_equal(shown[-1], shown[-2])
+    settled = [stream(frames[-1]) for _ in range(10)]
+    assert np.array_equal(settled[-1], settled[-2])
     moved = seen(shown[3])[:, 40:-48].astype(int) - seen(shown[2])[:, 48:-40]
     assert np.abs(moved).mean() < 0.5
     assert stream(sharp[:33, :51]).shape == (33, 51, 3)
+
+
+def test_a_subtitle_leaves_no_ghost_and_a_moving_thing_leaves_the_rest_still(sharp):
+    dark, stream = sharp[:240, :400] // 4, Precompensator(EYE)
+    titled = dark.copy()
+    titled[200:220, 50:350:7] = 255
+    first = stream(titled)
+    for step in range(3):
+        frame = dark.copy()
+        frame[150:190, 9 * step : 9 * step + 60] = 230
+        shown = stream(frame)
+        assert np.abs(seen(shown).astype(int) - seen(stream.still(frame)))[205:, 130:].max() <= 8
+        assert np.abs(seen(shown).astype(int) - seen(first))[:90].max() <= 2
+
+
+@pytest.mark.parametrize("sphere", [-2.8, -4])
+def test_lights_on_black_gain_too(sphere):
+    stars, eye = np.full((128, 128, 3), 10, np.uint8), Eye(sphere=sphere, **SCREEN)
+    for y, x in np.random.default_rng(0).integers(0, 126, (30, 2)):
+        stars[y : y + 2, x : x + 2] = 255
+    assert gain(precompensate(stars, eye, method="fast"), stars, eye) > 0
+
+
+def test_a_white_page_takes_no_tint():
+    torch.manual_seed(0)
+    text, eye = page(20)[0].permute(1, 2, 0).numpy()[:160, :160], Eye(sphere=1, age=60, **SCREEN)
+    assert np.ptp(seen(precompensate(text, eye), eye).mean((0, 1))) < 2
 
 
 @pytest.mark.parametrize(

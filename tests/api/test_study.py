@@ -43,6 +43,11 @@ def test_no_preference_is_seldom_called_significant(tmp_path):
     assert sum(one["basic"]["intercept"]["significant"] for one in results) <= 3
 
 
+def test_unanimous_answers_are_counted(tmp_path):
+    (result,) = analysed(tmp_path, simulated(50, 0, 0, 2))
+    assert (result["share"], result["basic"]) == (1, None)
+
+
 def test_a_spreadsheets_own_csv_gives_the_same_result(tmp_path):
     lines = simulated(0.4, 0, 0.3, 4)
     european = [line.replace(",", ";").replace(".", ",").title() + "\r" for line in lines]

@@ -30,7 +30,7 @@ def spread(kernel):
         ({"sphere": "\u22122.25"}, {"sphere": -2.25}),
         ({"sphere": " \u2013 2.25 D"}, {"sphere": -2.25}),
         ({"sphere": "+0.75"}, {"sphere": 0.75}),
-        ({"sphere": "Plano", "cylinder": "DS"}, {"sphere": 0}),
+        ({"sphere": "Plano", "cylinder": "DS", "axis": "-"}, {"sphere": 0}),
         ({"sphere": -3, "cylinder": "+1", "axis": 20}, {"sphere": -2, "cylinder": -1, "axis": 110}),
         ({"sphere": 0, "cylinder": -1, "axis": "x180"}, {"sphere": 0, "cylinder": -1, "axis": 0}),
         (
@@ -47,6 +47,7 @@ def test_every_spelling_is_the_same_eye(typed, clean):
     ("typed", "message"),
     [
         ({"sphere": "-225"}, r"is it -2\.25"),
+        ({"sphere": "-025"}, r"is it -0\.25"),
         ({"sphere": "short"}, "must be a number"),
         ({"sphere": math.nan}, "must be from"),
         ({"sphere": -1, "cylinder": -1}, "needs its axis"),

@@ -22,7 +22,7 @@ def _range(eye: Eye) -> str:
     span = f"from {near} on" if math.isinf(eye.focus_range_cm[1]) else span
     if abs(eye.cylinder) / 2 >= SHARP:
         return f"is sharp at no distance because of its astigmatism, and sees best {span}{age}"
-    return f"sees sharply {span}{age}"
+    return f"sees {'best' if any(eye.zernike.values()) else 'sharply'} {span}{age}"
 
 
 def advice(eyes: Sequence[Eye]) -> list[str]:
@@ -36,7 +36,7 @@ def advice(eyes: Sequence[Eye]) -> list[str]:
         )
     elif best.blur_rad > PAST_HELPING_RAD:
         way = "closer" if best.defocus() < 0 else "further away"
-        move = f"hold the screen {way}, " * (abs(best.defocus()) > 1)
+        move = f"hold the screen {way}, " * bool(abs(best.defocus()) > 1 and best.focus_range_cm)
         lines.append(
             f"at {best.distance_cm:g} cm the blur is past helping: {move}enlarge what it shows, "
             "make it brighter so that the pupil narrows, or wear glasses"

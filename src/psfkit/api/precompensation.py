@@ -156,6 +156,8 @@ def _check_size(shape: Sequence[int]) -> None:
 
 def _viewer_of(psf: Psf, coded: bool) -> Viewer:
     array = open_kernels(psf) if isinstance(psf, str | os.PathLike) else np.asarray(psf)
+    if array.ndim == 3 and array.shape[2] == 3 != array.shape[0]:  # as a picture holds it
+        array = np.moveaxis(array, 2, 0)
     kernels = checked_kernels(array[None, None] if array.ndim == 3 else array)
     if kernels.shape[:2] != (1, 1):
         raise PsfkitError("an eye has one PSF: it is shaped (k, k) or (3, k, k)")

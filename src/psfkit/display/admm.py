@@ -23,8 +23,15 @@ class Admm:
         )
         self.kept = penalty / (power + penalty)
 
-    def solve(self, target: Tensor, steps: int, state: Tensor | None = None) -> Tensor:
+    def solve(
+        self,
+        target: Tensor,
+        steps: int,
+        state: Tensor | None = None,
+        relaxation: Tensor | float = RELAXATION,
+    ) -> Tensor:
         """Return the state after so many steps; clipped to 0..1, it is the picture to show."""
+        relaxation = torch.as_tensor(relaxation, device=target.device)
         spectrum = torch.fft.rfft2(target)
         wanted = spectrum * self.matched
         for _ in range(steps):
@@ -34,6 +41,6 @@ class Admm:
             shown = self.canvas.mirror(state.clamp(0, 1))
             spectrum = torch.fft.rfft2(torch.lerp(state, shown, 2))
             torch.view_as_real(spectrum).mul_(self.kept[..., None]).add_(torch.view_as_real(wanted))
-            state.add_(torch.fft.irfft2(spectrum, self.shape).sub_(shown), alpha=RELAXATION)
+            state.addcmul_(torch.fft.irfft2(spectrum, self.shape).sub_(shown), relaxation)
         assert state is not None
         return state

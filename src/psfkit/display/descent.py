@@ -29,7 +29,9 @@ class Objective:
     def __init__(self, target: Tensor, viewer: Viewer, cell: int) -> None:
         self.canvas, self.viewer = Canvas(viewer, target.shape[1:], cell), viewer
         self.target = self.canvas.cells(target)
-        self.likeness = Likeness(self.encoded(self.target), cell.bit_length() - 1, ERROR_SHARE)
+        self.likeness = Likeness(
+            self.encoded(self.target), cell.bit_length() - 1, ERROR_SHARE, tones=not viewer.coded
+        )
         self.untreated = self.judged(self.target)[0] if len(viewer.weights) > 1 else None
         likeliest = viewer.weights == viewer.weights.max()
         self.least_weights = torch.lerp(likeliest / likeliest.sum(), viewer.weights, OTHERS_SHARE)

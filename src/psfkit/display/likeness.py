@@ -12,6 +12,8 @@ from psfkit.metrics.structure import FLOORS, SCALE_WEIGHTS
 from psfkit.optics.local import doubled, halved
 
 LEAST_SIDE = 6
+# MS-SSIM hardly sees a wrong tone or tint, so their squared errors over wide squares count extra.
+TONE_CELLS, TONE_WEIGHT, TINT_WEIGHT = 16, 3.0, 60.0
 
 
 def _smoothed(maps: Tensor) -> Tensor:
@@ -26,10 +28,19 @@ def _even(maps: Tensor) -> Tensor:
     return maps[..., : maps.shape[-2] // 2 * 2, : maps.shape[-1] // 2 * 2]
 
 
+def _wrong_tones(error: Tensor) -> Tensor:
+    """Return the weighted means of errors (e, C, h, w) over wide squares, at each cell."""
+    tones = F.avg_pool2d(error, TONE_CELLS, ceil_mode=True)
+    tones = torch.lerp(tones.mean(1, keepdim=True), tones, TINT_WEIGHT / TONE_WEIGHT)
+    tones = F.interpolate(TONE_WEIGHT * tones, scale_factor=float(TONE_CELLS))
+    return tones[..., : error.shape[2], : error.shape[3]]
+
+
 class Likeness:
     """Scores pictures (e, C, h, w) against a target (C, h, w) in cells of 2 ** `skipped` pixels."""
 
-    def __init__(self, target: Tensor, skipped: int, error_share: float) -> None:
+    def __init__(self, target: Tensor, skipped: int, error_share: float, tones: bool) -> None:
+        self.tones = tones
         self.target, self.error_share, self.scales = target, error_share, []
         self.size = torch.linalg.vector_norm(target) + 1e-6
         for _ in SCALE_WEIGHTS[skipped:]:
@@ -71,7 +82,9 @@ class Likeness:
             if fine.shape != shape:
                 gradient = F.pad(gradient, [0, shape[3] % 2, 0, shape[2] % 2])
         error = pictures - self.target
-        size = torch.linalg.vector_norm(error, dim=(1, 2, 3), keepdim=True) + 1e-6
+        plain, error = error, error + _wrong_tones(error) if self.tones else error
+        size = torch.linalg.vecdot(plain.flatten(1), error.flatten(1)).view(-1, 1, 1, 1)
+        size = size.clamp(min=0).sqrt() + 1e-6
         share = 1 - self.error_share
         losses = self.error_share * size.flatten() / self.size + share * (
             1 - structure.mean((1, 2, 3))

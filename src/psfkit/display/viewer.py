@@ -37,6 +37,8 @@ class Viewer:
         accommodation, kernels, weights = min(eye.accommodation for eye in eyes), [], []
         for eye in eyes:
             defocus = eye.defocus(accommodation)
+            # People go by their sharper eye.
+            share = (SPREAD[-1][0] + abs(defocus) + abs(eye.cylinder) / 2) ** -2
             # Where the two meridians err in opposite ways, either way may be the one of less blur.
             signs = (
                 (1, -1) if abs(defocus) < 0.3 - eye.cylinder / 2 else (math.copysign(1, defocus),)
@@ -52,7 +54,7 @@ class Viewer:
                         f"{LARGEST_KERNEL_PX}"
                     )
                 kernels.append(eye_psf(eye, *state))
-                weights.append(weight)
+                weights.append(share * weight)
         size = max(one.shape[-1] for one in kernels)
         stacked = torch.stack([resized(one, size) for one in kernels])
         return cls(stacked, torch.tensor(weights) / sum(weights), coded)

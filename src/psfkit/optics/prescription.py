@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from psfkit.errors import UsageError
 
 PLANO = ("plano", "pl", "plan", "ds", "sph", "sphere", "-", "")
+POWERS = ("sphere", "cylinder")
+UNITS = {"axis": "\u00b0|o|deg", **dict.fromkeys(POWERS, "d|ds|dc|dpt|sph|cyl")}
 RANGES = {
     "sphere": (-30, 30),
     "cylinder": (-15, 15),
@@ -30,12 +32,15 @@ def parse_number(value: str | float, name: str) -> float:
         return float(value)
     text = "".join(unicodedata.normalize("NFKC", value).lower().split())
     text = re.sub("[\u2010-\u2015\u2212]", "-", text).replace(",", ".").replace("\u00b1", "")
-    if name in ("sphere", "cylinder") and text.rstrip(".") in PLANO:
+    if name in POWERS and text.rstrip(".") in PLANO:
         return 0.0
-    units = "\u00b0|o|deg" if name == "axis" else "d|ds|dc|dpt|sph|cyl"
     before = "[x\u00d7]?" if name == "axis" else ""
+    units = UNITS.get(name, name.rpartition("_")[2])
     if not (match := re.fullmatch(rf"{before}([+-]?(?:\d+\.?\d*|\.\d+))(?:{units})?\.?", text)):
-        raise UsageError(f"the {name} must be a number such as -2.25, or plano, not {value!r}")
+        example = " such as -2.25, or plano" * (name in POWERS)
+        raise UsageError(f"the {name} must be a number{example}, not {value!r}")
+    if name in POWERS and re.fullmatch(r"[+-]?\d{3}", match[1]):
+        raise UsageError(f"the {name} {value!r} has no point; is it {int(match[1]) / 100:g}?")
     return float(match[1])
 
 
@@ -67,16 +72,13 @@ class Eye:
     zernike_pupil_mm: float | None = None
 
     def __post_init__(self) -> None:
+        if isinstance(self.axis, str) and not self.axis.strip(" -\u2013\u2014"):
+            object.__setattr__(self, "axis", None)
         for name, (least, greatest) in RANGES.items():
             if (given := getattr(self, name)) is not None:
                 object.__setattr__(self, name, value := parse_number(given, name))
                 if not least <= value <= greatest:
-                    hint = f"; is it {value / 100:g}?" * (
-                        name in ("sphere", "cylinder") and value % 25 == 0
-                    )
-                    raise UsageError(
-                        f"the {name} must be from {least} to {greatest}, not {given}{hint}"
-                    )
+                    raise UsageError(f"the {name} must be from {least} to {greatest}, not {given}")
         if self.cylinder and self.axis is None:
             raise UsageError("a cylinder needs its axis")
         # One eye has one spelling: a minus cylinder, and an axis under 180.

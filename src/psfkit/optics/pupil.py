@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 
 import torch
+from scipy.fft import next_fast_len
 from torch import Tensor
 
 from psfkit.optics import zernike
@@ -33,6 +34,19 @@ def intensity(waves: Tensor, position: Tensor) -> Tensor:
         transform @ torch.polar(aperture.expand_as(phase), phase) @ transform.T / aperture.sum()
     )
     return amplitude.real.square() + amplitude.imag.square()
+
+
+def otf_of_pupil(pupil: Tensor, stride: int, size: int) -> Tensor:
+    """Return the half spectrum, on a frame of an odd `size`, of a complex pupil (n, m) of any shape.
+
+    The OTF is the pupil's autocorrelation, and each frequency shifts it by `stride` more samples.
+    """
+    shifts = stride * torch.arange(-(size // 2), size // 2 + 1, device=pupil.device)
+    shape = [next_fast_len(side + min(side, int(shifts[-1]))) for side in pupil.shape]
+    overlap = torch.fft.ifft2(torch.fft.fft2(pupil, shape).abs().square())
+    down, across = torch.fft.ifftshift(shifts)[:, None], shifts[size // 2 :]
+    within = (down.abs() < pupil.shape[0]) & (across < pupil.shape[1])
+    return overlap[down % shape[0], across % shape[1]] * within / overlap[0, 0].real
 
 
 def psf_from_wavefront(

@@ -9,7 +9,7 @@ import sys
 import zlib
 from pathlib import Path
 
-from psfkit.profiles.designs import trace_design
+from psfkit.profiles.designs.wavefronts import trace_design
 from psfkit.profiles.library import save_library
 
 # Textbook forms that several sources give in near copies.

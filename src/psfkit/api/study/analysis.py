@@ -96,7 +96,8 @@ def _fitted(
 def analyse(answers: str | os.PathLike[str]) -> list[dict[str, Any]]:
     """Return, for each pair of methods with enough answers, the counts and both models.
 
-    The models give the log odds that the `preferred` method is picked over the `other`.
+    The models give the log odds that the `preferred` method is picked over the `other`. They are
+    None if it always was.
     """
     if not find_spec("statsmodels"):
         raise UsageError("this needs the `study` extra: pip install '.[study]' in psfkit's folder")
@@ -135,8 +136,8 @@ def analyse(answers: str | os.PathLike[str]) -> list[dict[str, Any]]:
                 "answers": len(picked),
                 "participants": len(set(people)),
                 "share": float(picked.mean()),
-                "basic": _fitted(picked, intercept, people),
-                "full": _fitted(picked, intercept | varied, people),
+                "basic": None if picked.all() else _fitted(picked, intercept, people),
+                "full": None if picked.all() else _fitted(picked, intercept | varied, people),
             }
         )
     return results

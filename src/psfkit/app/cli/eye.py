@@ -11,7 +11,7 @@ from psfkit.app.cli.console import progress_bar, reported, say
 from psfkit.app.cli.options import Device, Overwrite, Threads, parse_pair
 from psfkit.app.cli.targets import target_for, targets_for
 from psfkit.errors import UsageError, naming
-from psfkit.optics.prescription import Eye, parse_zernike
+from psfkit.optics.prescription import Eye, parse_number, parse_zernike
 
 Dioptres = Annotated[str | None, Option(metavar="D", help="As on the prescription, or plano.")]
 Degrees = Annotated[str | None, Option(metavar="DEG", help="The cylinder's axis.")]
@@ -69,7 +69,7 @@ def precompensate(
     ] = None,
     content: ContentName = ContentName.PHOTO,
     contrast: Annotated[
-        float | None, Option(help="0.1 to 1.  [default: 1 for photos, 0.5 for text]")
+        str | None, Option(metavar="X", help="0.1 to 1.  [default: 1 for photos, 0.5 for text]")
     ] = None,
     screen: Annotated[
         str | None, Option(metavar="WxH", help="Lay the picture out for this screen first.")
@@ -94,7 +94,10 @@ def precompensate(
         "zernike_pupil_mm": zernike_pupil_mm,
     }
     other = {"sphere": other_sphere, "cylinder": other_cylinder, "axis": other_axis}
-    eyes = _eyes(viewing, first | {"zernike": zernike and parse_zernike(zernike)}, other, bool(psf))
+    eyes = _eyes(
+        viewing, first | {"zernike": parse_zernike(zernike) if zernike else None}, other, bool(psf)
+    )
+    share = parse_number(contrast, "contrast") if contrast else None
     size = parse_pair(screen, "--screen") if screen else None
     from psfkit import files
 
@@ -119,7 +122,7 @@ def precompensate(
             psf=psf,
             method=method or ("fast" if files.is_video(source) else "default"),
             content=content,
-            contrast=contrast,
+            contrast=share,
             screen=size,
             coded=coded,
             device=device,
@@ -159,6 +162,8 @@ def _eyes(viewing: dict, first: dict, other: dict, has_psf: bool) -> list[Eye]:
         return []
     if not (first.keys() & {"sphere", "cylinder"} and viewing.keys() >= {"distance_cm", "ppi"}):
         raise UsageError("give --sphere, --distance-cm and --ppi, or else --psf")
+    if other.keys() == {"axis"}:
+        raise UsageError("the other eye needs --other-sphere or --other-cylinder")
     return [Eye(**dict[str, Any](sphere=0) | one | viewing) for one in (first, other) if one]
 
 

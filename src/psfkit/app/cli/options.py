@@ -48,6 +48,14 @@ def parse_pair(text: str, option: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+def parse_sides(text: str, option: str) -> tuple[float, float]:
+    """Return the two numbers of text such as 23.5x15,6 mm."""
+    number = r"(\d{1,5}(?:\.\d+)?)(?:\s*mm)?"
+    if not (match := re.fullmatch(number + _BY + number, text.strip().lower().replace(",", "."))):
+        raise UsageError(f"{option} takes two numbers with an x between, not {text!r}")
+    return float(match[1]), float(match[2])
+
+
 def parse_crop(text: str | None) -> tuple[int, int, int, int] | None:
     """Return left, top, width and height from text such as 3000x2000+1500+1000."""
     if text is None:

@@ -8,11 +8,11 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import psfkit
-from psfkit.app.cli.console import plain, say
-from psfkit.app.cli.options import FNumber, FocalMm, Json, Overwrite, parse_pair
+from psfkit.app.cli.console import about, plain, say
+from psfkit.app.cli.options import FNumber, FocalMm, Json, Overwrite, parse_pair, parse_sides
 from psfkit.app.cli.targets import target_for
 from psfkit.atomic import write_bytes
-from psfkit.errors import naming
+from psfkit.errors import UsageError, naming
 
 app = Typer(
     rich_markup_mode=None, no_args_is_help=True, help="Import, export and inspect lens profiles."
@@ -21,30 +21,43 @@ ProfileFile = Annotated[Path, Argument(metavar="P.psf", readable=False)]
 
 
 @app.command("import")
-def import_kernels(
-    kernels: Annotated[Path, Argument(metavar="KERNELS.npy", readable=False)],
-    frame: Annotated[
-        str, Option(metavar="WxH", help="The size in pixels of the frame that they cover.")
-    ],
+def import_profile(
+    source: Annotated[Path, Argument(metavar="KERNELS.npy|LENS.zmx|LENS.json", readable=False)],
+    frame: Annotated[str, Option(metavar="WxH", help="The size in pixels of the frame.")],
     output: Annotated[str, Option("--output", "-o", metavar="P.psf")],
     camera: Annotated[str | None, Option(help="The camera's name.")] = None,
     lens: Annotated[str | None, Option(help="The lens's name.")] = None,
-    focal_mm: Annotated[float | None, Option(help="The focal length that they hold for.")] = None,
-    f_number: Annotated[float | None, Option(help="The aperture that they hold for.")] = None,
+    sensor_mm: Annotated[
+        str | None, Option(metavar="WxH", help="For a design: the sensor's size.")
+    ] = None,
+    focal_mm: Annotated[float | None, Option(help="For kernels: their focal length.")] = None,
+    f_number: Annotated[
+        float | None, Option(help="The aperture.  [default for a design: its widest]")
+    ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Make a profile of kernels shaped (rows, columns, 1 or 3, k, k) or (k, k)."""
-    frame_px = parse_pair(frame, "--frame")
-    target = target_for(output, [kernels], (".psf",), overwrite)
-    from psfkit.profiles.exchange import open_kernels
+    """Make a profile of a lens design, or of kernels (rows, columns, 1 or 3, k, k) or (k, k)."""
+    frame_px, is_design = parse_pair(frame, "--frame"), source.suffix.lower() in (".zmx", ".json")
+    if is_design != bool(sensor_mm) or (is_design and focal_mm):
+        raise UsageError("a .zmx or .json design needs --sensor-mm; --focal-mm is for kernels")
+    target = target_for(output, [source], (".psf",), overwrite)
+    if sensor_mm:
+        sensor = parse_sides(sensor_mm, "--sensor-mm")
+        with about(source):
+            profile = psfkit.import_design(
+                source, frame_px, sensor, f_number=f_number, camera=camera, lens=lens
+            )
+        say("focal length {0.focal_mm:g} mm, at f/{0.f_number:g}".format(*profile.settings))
+    else:
+        from psfkit.profiles.exchange import open_kernels
 
-    array = open_kernels(kernels)
-    with naming(kernels):
-        profile = psfkit.Profile.from_kernels(
-            array, frame_px, camera=camera, lens=lens, focal_mm=focal_mm, f_number=f_number
-        )
+        array = open_kernels(source)
+        with naming(source):
+            profile = psfkit.Profile.from_kernels(
+                array, frame_px, camera=camera, lens=lens, focal_mm=focal_mm, f_number=f_number
+            )
     profile.save(target, overwrite=overwrite)
-    say(f"{kernels} -> {target}")
+    say(f"{source} -> {target}")
 
 
 @app.command()

@@ -60,7 +60,7 @@ def analyse(
     for result in results:
         line = "{preferred} over {other}: {share:.1%} of {answers} answers by {participants} people"
         print(plain(line.format(**result)))
-        for model in ("basic", "full"):
+        for model in ("basic", "full") if result["basic"] else ():
             print(f"  {model + ' model':14}  mean     sd")
             for name, term in result[model].items():
                 mark = "  significant" * term.get("significant", False)

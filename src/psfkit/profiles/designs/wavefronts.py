@@ -1,4 +1,4 @@
-"""Ray tracing of lens prescriptions into wavefronts. Needs the `designs` extra."""
+"""Ray tracing of a design into the wavefronts of the shipped library."""
 
 import json
 import math

@@ -1,0 +1,1 @@
+"""Lens designs, traced with optiland. They need the `designs` extra."""
