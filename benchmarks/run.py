@@ -11,11 +11,12 @@ from pathlib import Path
 import numpy as np
 import peers
 import speed
+from estimate_sets import other_photos
 from standard import CONDITIONS, Case, cases, sharp_photos
 
 import psfkit
 
-PARTS = ("quality", "harm", "speed")
+PARTS = ("quality", "harm", "estimate", "speed")
 METHODS = ("default", "fast")
 BLIND = {f"psfkit {method}, blind": partial(psfkit.correct, method=method) for method in METHODS}
 if shutil.which(peers.RAWTHERAPEE):
@@ -52,6 +53,16 @@ def quality(all_cases: list[Case]) -> None:
     print_table("PSNR gain, dB: mean (worst lens)", list(CONDITIONS), rows, "+.2f")
 
 
+def estimated(all_cases: list[Case], photos: list[np.ndarray]) -> None:
+    rows = {"8 other photos": [[]], "half of them shaken or defocused": [[]]}
+    for number, case in enumerate(all_cases):
+        photo = case.photo("plain")
+        for (gains,), others in zip(rows.values(), other_photos(photos, number, case), strict=True):
+            result = psfkit.correct(photo, psfkit.estimate(others))
+            gains.append(psnr(result, case.sharp) - psnr(photo, case.sharp))
+    print_table("PSNR gain, dB: mean (worst lens)", ["plain"], rows, "+.2f")
+
+
 def harm(data: Path, split: str) -> None:
     pairs = []
     for path in sorted((data / "real" / "pairs").glob("*_wide.webp")):
@@ -86,6 +97,9 @@ if __name__ == "__main__":
         quality(list(cases(options.data, options.split)))
     if "harm" in options.only:
         harm(options.data, options.split)
+    if "estimate" in options.only:
+        photos = sharp_photos(options.data, options.split)
+        estimated(list(cases(options.data, options.split)), photos)
     if "speed" in options.only:
         speed.report(
             next(case for n, case in enumerate(cases(options.data, options.split)) if n == 2)

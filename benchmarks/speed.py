@@ -75,4 +75,9 @@ def report(case: Case) -> None:
             )
         alone, peak = measure([sys.executable, "-c", SCIKIT_IMAGE, photos[0], out / "a.jpg"], 1)
         print(f"| scikit-image | | | {alone:.1f} | {peak:.0f} |")
-    print(f"\npsfkit --help: {measure([*PSFKIT, '--help'], 5)[0]:.2f} s")
+        command = [*PSFKIT, "estimate", "-o", out / "lens.psf", "--overwrite"]
+        more = [shutil.copy(photos[0], folder / f"more{n}.jpg") for n in range(2 * BATCH)]
+        (few, _), (many, peak) = measure([*command, *photos]), measure([*command, *photos, *more])
+    print(f"\npsfkit estimate: {few:.1f} s for {BATCH} photos, then ", end="")
+    print(f"{(many - few) / len(more):.2f} s each; peak {peak:.0f} MB")
+    print(f"psfkit --help: {measure([*PSFKIT, '--help'], 5)[0]:.2f} s")

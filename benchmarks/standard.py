@@ -46,11 +46,12 @@ class Case:
     sharp: np.ndarray
     blurred: Tensor
     profile: psfkit.Profile
+    field: TracedField
 
-    def photo(self, condition: str) -> np.ndarray:
+    def photo(self, condition: str, seed: int = 0) -> np.ndarray:
         factor, quality = CONDITIONS[condition]
         sensor = Sensor(factor * SHOT, factor * READ)
-        light = sensor.expose(self.blurred, torch.Generator().manual_seed(0))
+        light = sensor.expose(self.blurred, torch.Generator().manual_seed(seed))
         codes = SRGB.encode(light.numpy(), np.uint8)
         if quality:
             file = io.BytesIO()
@@ -93,4 +94,5 @@ def cases(data: Path, split: str = "test") -> Iterator[Case]:
         kernels = torch.stack([field.kernels_at(row) for row in nodes.split(columns)])
         sharp = mosaic(photos, number)
         blurred = blur(torch.from_numpy(SRGB.decode(sharp)), field)
-        yield Case(name, sharp, blurred, psfkit.Profile.from_kernels(kernels.numpy(), FRAME_PX))
+        profile = psfkit.Profile.from_kernels(kernels.numpy(), FRAME_PX)
+        yield Case(name, sharp, blurred, profile, field)

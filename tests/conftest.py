@@ -41,6 +41,11 @@ class Camera:
         return codes
 
 
+@pytest.fixture(autouse=True)
+def empty_store(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("PSFKIT_STORE", str(tmp_path_factory.mktemp("store")))
+
+
 @pytest.fixture(scope="session")
 def camera():
     rays = RayField.of(load_library("validation")[2], 0.75, 0.9, 512).scaled(3)

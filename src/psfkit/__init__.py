@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from psfkit.api.correction import correct as correct
     from psfkit.api.designs import import_design as import_design
     from psfkit.api.edges import sfr as sfr
+    from psfkit.api.estimation import estimate as estimate
+    from psfkit.api.estimation import estimate_each as estimate_each
     from psfkit.api.evaluation import evaluate as evaluate
     from psfkit.api.precompensation import Precompensator as Precompensator
     from psfkit.api.precompensation import precompensate as precompensate
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     from psfkit.files import read_raw as read_raw
     from psfkit.files import write as write
     from psfkit.optics.prescription import Eye as Eye
+    from psfkit.profiles import store as store
     from psfkit.profiles.profile import Profile as Profile
 
 __version__ = "0.1.0"
@@ -42,6 +45,8 @@ _MODULES = {
     "calibrate": "api.calibration",
     "chart": "api.chart",
     "correct": "api.correction",
+    "estimate": "api.estimation",
+    "estimate_each": "api.estimation",
     "evaluate": "api.evaluation",
     "import_design": "api.designs",
     "precompensate": "api.precompensation",
@@ -51,6 +56,7 @@ _MODULES = {
     "report": "app.report",
     "sfr": "api.edges",
     "simulate": "api.simulation",
+    "store": "profiles.store",
     "train": "api.training",
     "write": "files",
 }
@@ -60,7 +66,8 @@ __all__ = list(_MODULES)
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'psfkit' has no attribute {name!r}")
-    return getattr(import_module(f"psfkit.{_MODULES[name]}"), name)
+    module = import_module(f"psfkit.{_MODULES[name]}")
+    return getattr(module, name, module)  # `store` is a module itself
 
 
 def __dir__() -> list[str]:

@@ -280,3 +280,14 @@ def test_a_video_file_keeps_the_gain(run, sharp):
 def test_wrong_usage_of_precompensate_is_named(run, options, message):
     status, _, said = run(f"precompensate examples/photo.jpg {options}")
     assert status == 2 and message in said
+
+
+def test_from_a_folder_of_photos_to_a_stored_profile_and_back(run):
+    status, _, said = run("estimate examples/photo.jpg -o lenses/ --lens", "Old <b>/1.4")
+    assert status == 0 and "from 1 of the photos -> lenses/Old-b-1.4.psf" in said
+    assert run("profile add lenses/Old-b-1.4.psf")[0] == 0
+    (entry,) = json.loads(run("profile list --json")[1])
+    assert entry["lens"] == "Old <b>/1.4" and entry["name"] in run("profile list")[1]
+    assert "using the stored" in run("correct examples/photo.jpg --lens", "Old <b>/1.4")[2]
+    assert run("profile remove", entry["name"])[0] == 0 and run("profile list")[1] == ""
+    assert run("estimate missing.jpg -o a.psf")[0] == 1 and not Path("a.psf").exists()

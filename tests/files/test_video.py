@@ -99,3 +99,8 @@ def test_a_trimmed_mp4_and_an_avi_keep_their_frames(tmp_path):
         rewrite_video(source, tmp_path / "b.mkv", lambda frame: frame, overwrite=True)
         times = [time for time, _, _ in frames(tmp_path / "b.mkv")]
         assert np.diff(times) == pytest.approx([0.04] * (len(frames(source)) - 1))
+
+
+def test_sound_that_the_output_cannot_hold_is_named(tmp_path):
+    with pytest.raises(PsfkitError, match="its sound"):
+        rewrite_video(write(tmp_path / "a.mp4"), tmp_path / "b.webm", lambda frame: frame)

@@ -24,7 +24,8 @@ def singlet(path, glass="___BLANK 1 0 1.6 5000", unit=("MM", 1), more="", encodi
         f"CURV 0\nDISZ {97.5 / scale}",
         "CURV 0\nDISZ 0",
     ]
-    head = f"MODE SEQ\nUNIT {unit[0]}\nFNUM 5 0\nFTYP 0 0 2 1\nXFLN 0 0\nYFLN 0 10\nWAVM 1 0.5876 1\nPWAV 1"
+    head = f"MODE SEQ\nUNIT {unit[0]}\nFNUM 5 0\nFTYP 0 0 2 1\n"
+    head += "XFLN 0 0\nYFLN 0 10\nWAVM 1 0.5876 1\nPWAV 1"
     path.write_text(
         "\n".join([head, *(f"SURF {n}\n{one}" for n, one in enumerate(surfaces))]), encoding
     )

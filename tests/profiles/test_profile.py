@@ -139,8 +139,25 @@ def test_a_file_cut_short_or_too_large_is_refused(tmp_path, size, cause):
         Profile.load(tmp_path / "a.psf")
 
 
-def test_the_nearest_setting_is_taken_and_a_choice_is_never_guessed():
-    assert full_profile().setting_for(50, 4).focal_mm == 70
+def test_between_settings_a_fringe_moves_and_is_not_split():
+    def setting(focal_mm, f_number, shift):
+        spot = np.zeros((1, 1, 3, 9, 9))
+        spot[..., 3:6, 3:6] = np.outer([1, 2, 1], [1, 2, 1])
+        spot[:, :, 0] = np.roll(spot[:, :, 0], shift, -1)
+        return Profile.from_kernels(spot, (30, 20), focal_mm=focal_mm, f_number=f_number).settings[
+            0
+        ]
+
+    profile = Profile((setting(20, 2, -3), setting(20, 8, -1), setting(80, 4, 2)))
+    for wanted, shift in {(20, 4): -2, (40, 4): 0, (40, 16): 0.5, (200, 2): 2}.items():
+        red = profile.kernels(focal_mm=wanted[0], f_number=wanted[1])[0, 0, 0]
+        assert red.sum(0) @ (np.arange(len(red)) - len(red) // 2) == pytest.approx(shift, abs=0.01)
+        assert red.max() > 0.2
+    assert profile.setting_for(40, 4).field.uncertainty.min() > 0.05
+    assert profile.setting_for(20, 8) is profile.settings[1]
+
+
+def test_a_choice_of_setting_is_never_guessed():
     with pytest.raises(PsfkitError, match="--focal-mm"):
         full_profile().setting_for(None, 4)
 

@@ -51,6 +51,28 @@ def with_light(image: Image, photo: Photo, bands: Iterable[tuple[int, Tensor]], 
     return cast(Image, result if isinstance(image, Photo) else result.pixels)
 
 
+def _taken_at(
+    photo: Photo, focal_mm: float | None, f_number: float | None
+) -> tuple[float | None, float | None]:
+    return (
+        photo.focal_mm if focal_mm is None else focal_mm,
+        photo.f_number if f_number is None else f_number,
+    )
+
+
+def mismatch(
+    photo: Photo, profile: Profile, focal_mm: float | None, f_number: float | None
+) -> str | None:
+    """Return what is wrong if the photo was taken far from all of the profile's settings."""
+    focal_mm, f_number = _taken_at(photo, focal_mm, f_number)
+    setting = profile.setting_for(focal_mm, f_number)
+    pairs = ("%.4g mm", setting.focal_mm, focal_mm), ("f/%.3g", setting.f_number, f_number)
+    for form, have, want in pairs:
+        if have and want and max(have / want, want / have) > SETTING_TOLERANCE:
+            return f"the profile is for {form % have}, but the photo was taken at {form % want}"
+    return None
+
+
 def field_on(
     photo: Photo,
     profile: ProfileOrPath,
@@ -64,13 +86,9 @@ def field_on(
         profile = Profile.load(profile)
     if not isinstance(profile, Profile):
         raise UsageError("a profile is a Profile or a path; Profile.from_kernels takes kernels")
-    focal_mm = photo.focal_mm if focal_mm is None else focal_mm
-    f_number = photo.f_number if f_number is None else f_number
-    setting = profile.setting_for(focal_mm, f_number)
-    pairs = ("%g mm", setting.focal_mm, focal_mm), ("f/%g", setting.f_number, f_number)
-    for form, have, want in pairs:
-        if have and want and max(have / want, want / have) > SETTING_TOLERANCE:
-            log.warning(f"the profile is for {form}, but the photo was taken at {form}", have, want)
+    if problem := mismatch(photo, profile, focal_mm, f_number):
+        log.warning(problem)
+    setting = profile.setting_for(*_taken_at(photo, focal_mm, f_number))
     photo_px = photo.pixels.shape[1], photo.pixels.shape[0]
     if profile.colour == "camera" and not crop:
         crop = without_rim(profile.frame_px, photo_px) or without_rim(

@@ -78,7 +78,7 @@ class Stream:
         return self.canvas.cropped(state).clamp(0, 1)
 
     def _carried(self, target: Tensor, before: Tensor, state: Tensor) -> Tensor:
-        """Return the last state, moved with the picture, kept where that is unchanged, and stepped."""
+        """Return a step from the last state, moved with the picture and kept where unchanged."""
         pan = _pan(*(self.canvas.cropped(one[len(one) // 2]) for one in (target, before)))
         parts = before.roll(pan, (1, 2)).sub_(target).abs_().amax(0), target[len(target) // 2]
         change, level = (F.avg_pool2d(one[None, None], BLOCK, ceil_mode=True) for one in parts)

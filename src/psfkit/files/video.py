@@ -1,5 +1,6 @@
 """Changing a video frame by frame, with its timing and its sound kept."""
 
+import errno
 from collections.abc import Callable
 from fractions import Fraction
 from importlib.util import find_spec
@@ -102,7 +103,7 @@ def _rewrite(
             for frame in packet.decode():
                 pixels = change(_upright(frame, picture.sample_aspect_ratio))
                 if last is None:  # nothing may be written until the encoder knows the size
-                    _configure(context, *pixels.shape[:2], frame.color_primaries)
+                    _configure(context, pixels.shape[0], pixels.shape[1], frame.color_primaries)
                 new = av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(
                     context.width,
                     context.height,
@@ -129,7 +130,9 @@ def _write(writer: Any, packets: list) -> None:
 
     try:
         writer.mux(packets)
-    except av.error.ValueError as error:
+    except av.FFmpegError as error:
+        if error.errno != errno.EINVAL:
+            raise
         raise PsfkitError(NO_ROOM_FOR_SOUND) from error
     packets.clear()
 

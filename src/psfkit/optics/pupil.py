@@ -37,7 +37,7 @@ def intensity(waves: Tensor, position: Tensor) -> Tensor:
 
 
 def otf_of_pupil(pupil: Tensor, stride: int, size: int) -> Tensor:
-    """Return the half spectrum, on a frame of an odd `size`, of a complex pupil (n, m) of any shape.
+    """Return the half spectrum, on a frame of an odd `size`, of any complex pupil (n, m).
 
     The OTF is the pupil's autocorrelation, and each frequency shifts it by `stride` more samples.
     """

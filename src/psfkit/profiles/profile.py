@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,10 @@ from torch import Tensor
 from psfkit.errors import PsfkitError, UsageError
 from psfkit.optics.field import PSFField, cell_centres, grid_points
 from psfkit.optics.kernels import normalised, resized
+from psfkit.profiles.blending import blended, bracket
 from psfkit.profiles.exchange import LARGEST_BYTES, LARGEST_KERNEL_PX, checked_kernels
+
+LEAST_SHARE = 0.03  # a setting with less weight is left out of a blend
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,20 +102,24 @@ class Profile:
     def frame_px(self) -> tuple[int, int]:
         return self.settings[0].field.frame_px
 
+    @property
+    def title(self) -> str:
+        return (self.lens or "an unnamed lens") + (f" on {self.camera}" if self.camera else "")
+
     def setting_for(self, focal_mm: float | None = None, f_number: float | None = None) -> Setting:
-        """Return the setting nearest to a focal length and an aperture."""
-        wanted = {"focal_mm": focal_mm, "f_number": f_number}
-        for name, value in wanted.items():
+        """Return the setting at a focal length and an aperture: between others, or the nearest."""
+        for name, value in {"focal_mm": focal_mm, "f_number": f_number}.items():
             require_positive(name, value)
-            if value is None and len({getattr(one, name) for one in self.settings}) > 1:
+            if value is None and len({getattr(one, name) for one in self.settings} - {None}) > 1:
                 option = "--" + name.replace("_", "-")
                 raise PsfkitError(f"the profile has several settings: say which with {option}")
-
-        def distance(setting: Setting) -> float:
-            pairs = ((getattr(setting, name), value) for name, value in wanted.items())
-            return sum(abs(math.log(have / want)) for have, want in pairs if have and want)
-
-        return min(self.settings, key=distance)
+        parts = []
+        for focal, share in bracket([one.focal_mm for one in self.settings], focal_mm).items():
+            here = {one.f_number: one for one in reversed(self.settings) if one.focal_mm == focal}
+            stops = bracket(list(here), f_number).items()
+            parts += [(here[stop], share * weight) for stop, weight in stops]
+        parts = [part for part in parts if part[1] > LEAST_SHARE]
+        return parts[0][0] if len(parts) == 1 else _between(*zip(*parts, strict=True))
 
     def coverage(self, setting: int) -> Tensor | None:
         """Return which nodes (rows, columns) of a setting a chart covered, if one was used."""
@@ -149,6 +157,18 @@ class Profile:
                 f"most of a kernel lies outside {size} px: ask for up to {psf_field.size_px}"
             )
         return normalised(kernels).cpu().numpy()
+
+
+@lru_cache(maxsize=8)
+def _between(settings: tuple[Setting, ...], weights: tuple[float, ...]) -> Setting:
+    shares = [weight / sum(weights) for weight in weights]
+
+    def mean(name: str) -> float | None:
+        values = [getattr(one, name) for one in settings]
+        return math.prod(map(pow, values, shares)) if all(values) else None
+
+    fields = [one.field for one in settings]
+    return Setting(blended(fields, shares), mean("focal_mm"), mean("f_number"))
 
 
 def require_positive(name: str, value: float | None) -> None:

@@ -45,7 +45,7 @@ def describe(profile: Profile) -> dict[str, Any]:
     }
 
 
-def save_profile(profile: Profile, path: str | os.PathLike[str], *, overwrite: bool) -> None:
+def profile_bytes(profile: Profile) -> bytes:
     tensors: dict[str, Tensor] = {}
     for n, setting in enumerate(profile.settings):
         tensors |= {f"fields/{n}/{name}": getattr(setting.field, name) for name in TENSORS}
@@ -54,18 +54,22 @@ def save_profile(profile: Profile, path: str | os.PathLike[str], *, overwrite: b
     if profile.glare:
         tensors |= {f"glare/{name}": t for name, t in profile.glare.parameters.items()}
     tensors = {name: t.float() for name, t in tensors.items()}
+    try:
+        _require(
+            all(s.field.frame_px == profile.frame_px for s in profile.settings), "its frames differ"
+        )
+        document = describe(profile)
+        _parse(document, tensors)  # what is written must open again
+        data = packed(document, tensors)
+    except (ValueError, TypeError, IndexError) as error:
+        raise PsfkitError(f"the profile cannot be saved: {error}") from error
+    _check_size(len(data))
+    return data
+
+
+def save_profile(profile: Profile, path: str | os.PathLike[str], *, overwrite: bool) -> None:
     with naming(path):
-        try:
-            _require(
-                all(s.field.frame_px == profile.frame_px for s in profile.settings),
-                "its frames differ",
-            )
-            document = describe(profile)
-            _parse(document, tensors)  # what is written must open again
-            data = packed(document, tensors)
-        except (ValueError, TypeError, IndexError) as error:
-            raise PsfkitError(f"the profile cannot be saved: {error}") from error
-        _check_size(len(data))
+        data = profile_bytes(profile)
     write_bytes(Path(path), data, overwrite=overwrite)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import psfkit
-from psfkit.app.cli import evaluate, eye, measuring, photos, profile, report, study, train
+from psfkit.app.cli import estimate, evaluate, eye, measuring, photos, profile, report, study, train
 from psfkit.app.cli.console import say
 from psfkit.errors import PsfkitError, UsageError
 
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 for command in (
     photos.correct,
+    estimate.estimate,
     measuring.chart,
     measuring.calibrate,
     report.report,

@@ -20,6 +20,7 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace a result that ex
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:1, ...  [default: the best present]")]
 Threads = Annotated[int | None, Option(min=1, help="CPU threads.  [default: one for each core]")]
+Lens = Annotated[str | None, Option(help="The lens's name, if EXIF does not give it.")]
 FocalMm = Annotated[float | None, Option(help="The focal length, if EXIF does not give it.")]
 FNumber = Annotated[float | None, Option(help="The aperture, if EXIF does not give it.")]
 CropText = Annotated[

@@ -42,7 +42,7 @@ def correct(
     output: Output = None,
     profile: Annotated[
         Path | None,
-        Option(metavar="P.psf", help="The lens's profile.  [default: estimate from each photo]"),
+        Option(metavar="P.psf", help="The lens's profile.  [default: a stored one]"),
     ] = None,
     strength: Annotated[float, Option(min=0, max=2, help="0 changes nothing.")] = 1.0,
     method: Annotated[
@@ -53,6 +53,12 @@ def correct(
         Option(
             "--trust-profile", help="Apply the profile even to a photo that looks too sharp for it."
         ),
+    ] = False,
+    lens: Annotated[
+        str | None, Option(help="A stored profile's lens, where EXIF does not name it.")
+    ] = None,
+    blind: Annotated[
+        bool, Option("--blind", help="Estimate the lens from each photo, whatever is stored.")
     ] = False,
     weights: Annotated[
         Path | None, Option(metavar="FILE", help="A refiner from `psfkit train`.")
@@ -70,7 +76,7 @@ def correct(
     from psfkit.files import plan
 
     box, jobs = parse_crop(crop), plan(photos, output, overwrite=overwrite)
-    lens = psfkit.Profile.load(profile) if profile else None
+    given = psfkit.Profile.load(profile) if profile else None
     if weights:  # a bad file is said once, not for each photo
         from psfkit.restore.methods import load_method
 
@@ -79,7 +85,9 @@ def correct(
         jobs,
         lambda photo, progress: psfkit.correct(
             photo,
-            lens,
+            given,
+            lens=lens,
+            blind=blind,
             method=method.value,
             strength=strength,
             trust_profile=trust_profile,

@@ -1,21 +1,23 @@
-"""`psfkit profile`: import, export and show."""
+"""`psfkit profile`: import, export and show, and the store."""
 
 import io
 import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 import psfkit
-from psfkit.app.cli.console import about, plain, say
+from psfkit.app.cli.console import about, plain, reported, say
 from psfkit.app.cli.options import FNumber, FocalMm, Json, Overwrite, parse_pair, parse_sides
 from psfkit.app.cli.targets import target_for
 from psfkit.atomic import write_bytes
 from psfkit.errors import UsageError, naming
 
 app = Typer(
-    rich_markup_mode=None, no_args_is_help=True, help="Import, export and inspect lens profiles."
+    rich_markup_mode=None,
+    no_args_is_help=True,
+    help="Import, export, inspect and store lens profiles.",
 )
 ProfileFile = Annotated[Path, Argument(metavar="P.psf", readable=False)]
 
@@ -47,7 +49,8 @@ def import_profile(
             profile = psfkit.import_design(
                 source, frame_px, sensor, f_number=f_number, camera=camera, lens=lens
             )
-        say("focal length {0.focal_mm:g} mm, at f/{0.f_number:g}".format(*profile.settings))
+        (setting,) = profile.settings
+        say(f"focal length {setting.focal_mm} mm, at f/{setting.f_number}")
     else:
         from psfkit.profiles.exchange import open_kernels
 
@@ -111,3 +114,48 @@ def show(profile: ProfileFile, as_json: Json = False) -> None:
             mtf50 = f"{row['mtf50']:.3f}" if row["mtf50"] else "over 0.5"
             height, radius, colour = row["height"], row["rms_px"], row["lateral_colour_px"]
             print(f"{height:6.2f}  {radius:13.2f}  {mtf50:>15}  {colour:17.2f}")
+
+
+@app.command()
+def add(
+    profiles: Annotated[list[Path], Argument(metavar="P.psf...", readable=False)],
+    camera: Annotated[str | None, Option(help="The camera's name, as EXIF has it.")] = None,
+    lens: Annotated[str | None, Option(help="The lens's name, as EXIF or --lens has it.")] = None,
+) -> None:
+    """Keep copies of profiles in your store, where `correct` finds them."""
+    done = 0
+    for path in profiles:
+        with reported():
+            profile = psfkit.Profile.load(path)
+            with naming(path):
+                say(f"{path} -> {psfkit.store.add(profile, camera=camera, lens=lens)}")
+            done += 1
+    raise Exit(0 if done == len(profiles) else 1)
+
+
+@app.command("list")
+def list_stored(as_json: Json = False) -> None:
+    """Print the stored profiles."""
+    with about(psfkit.store.folder()):
+        entries = psfkit.store.entries()
+    if as_json:
+        print(
+            json.dumps([{"name": one.name, **vars(one)} for one in entries], indent=2, default=str)
+        )
+        return
+    for one in entries:
+        settings = (
+            " ".join(
+                form % value for form, value in zip(("%g mm", "f/%g"), pair, strict=True) if value
+            )
+            for pair in one.settings
+        )
+        facts = [one.title, "{}x{}".format(*one.frame_px), *filter(None, settings)]
+        print(plain(f"{one.name}  {', '.join(facts)}"))
+    say(f"{len(entries)} in {psfkit.store.folder()}")
+
+
+@app.command()
+def remove(name: Annotated[str, Argument(help="As `list` prints it, or the lens's name.")]) -> None:
+    """Take a profile out of your store."""
+    say(f"moved to {psfkit.store.remove(name)}")

@@ -7,7 +7,7 @@ from pathlib import Path
 from psfkit.errors import UsageError
 
 
-def _is_folder(output: str) -> bool:
+def is_folder(output: str) -> bool:
     return output.endswith(("/", os.sep)) or os.path.isdir(output)  # noqa: PTH112 (never raises)
 
 
@@ -18,7 +18,7 @@ def target_for(
     from psfkit.files import check_target
 
     target = Path(output)
-    if _is_folder(output):
+    if is_folder(output):
         target /= (stem or sources[0].stem) + suffixes[0]
     if target.suffix.lower() not in suffixes:
         raise UsageError(f"{target}: the output's name must end in {' or '.join(suffixes)}")
@@ -33,7 +33,7 @@ def targets_for(
     the source, with any `tag` after its name."""
     from psfkit.files import Job, distinct
 
-    if output and not _is_folder(output):
+    if output and not is_folder(output):
         if len(sources) > 1:
             raise UsageError(f"{output}: end the output in a slash to name a folder for results")
         return [Path(output)]

@@ -1,12 +1,14 @@
 """A PSF field from one photograph."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 from torch import Tensor
 
 from psfkit.measure.blind.network import Estimator, Reading
 from psfkit.measure.blind.patches import Patches
+from psfkit.networks.weights import load_network
 from psfkit.optics.radial import from_centre
 
 HEIGHTS = 25
@@ -30,9 +32,20 @@ class BlindField:
         return self.reading.at(radius.norm(dim=1)).uncertainty
 
 
+@cache
+def shipped_estimator(device: torch.device) -> Estimator:
+    return load_network(Estimator).to(device)
+
+
+def field_of(
+    estimator: Estimator, readings: Tensor, points: Tensor, frame_px: tuple[int, int]
+) -> BlindField:
+    """Return the field behind what the estimator read at points (n, 2), in half-diagonals."""
+    heights = torch.linspace(0, 1, HEIGHTS, device=points.device)
+    return BlindField(frame_px, estimator.pool(readings[None], points[None], heights[None]).first())
+
+
 def estimate_field(estimator: Estimator, patches: Patches, frame_px: tuple[int, int]) -> BlindField:
     """Return the field that the patches of a photograph show; its reading holds the noise too."""
-    heights = torch.linspace(0, 1, HEIGHTS, device=patches.light.device)
     points = from_centre(patches.points, frame_px)
-    reading = estimator(patches.light[None], points[None], heights[None])
-    return BlindField(frame_px, reading.first())
+    return field_of(estimator, estimator.read(patches.light, points), points, frame_px)

@@ -134,8 +134,12 @@ class Estimator(nn.Module):
 
         Points and heights are in half-diagonals from the frame's centre.
         """
-        count, own = light.shape[1], points.norm(dim=-1)
-        patches = self._read(light.flatten(0, 1), points.flatten(0, 1)).unflatten(0, (-1, count))
+        readings = self.read(light.flatten(0, 1), points.flatten(0, 1))
+        return self.pool(readings.unflatten(0, light.shape[:2]), points, heights)
+
+    def pool(self, patches: Tensor, points: Tensor, heights: Tensor) -> Reading:
+        """Answer from what `read` made of the patches, (B, n, width)."""
+        count, own = patches.shape[1], points.norm(dim=-1)
         patches = patches + self._place(own, count)
         for layer in self.confer:
             patches = layer(patches, patches, (own[:, :, None] - own[:, None]).abs())
@@ -151,7 +155,8 @@ class Estimator(nn.Module):
             noise=TYPICAL_NOISE * noise.mean(1).exp(),
         )
 
-    def _read(self, light: Tensor, points: Tensor) -> Tensor:
+    def read(self, light: Tensor, points: Tensor) -> Tensor:
+        """Return what each of n patches shows by itself, (n, width)."""
         codes, angles = mirror_to_octant(root_encode(light), points)
         level = codes.mean((1, 2, 3), keepdim=True)
         detail = codes - codes.mean((2, 3), keepdim=True)

@@ -1,5 +1,7 @@
 """What follows from an estimate: how far to act on it, and whether it rules out a profile."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -9,7 +11,8 @@ from psfkit.measure.blind.patches import Patches
 from psfkit.optics.coding import root_encode
 from psfkit.optics.field import Field
 from psfkit.optics.mtf import PROBE_DIRECTIONS, otf_variance, probe_frequencies, probe_otf
-from psfkit.optics.otf import half_spectrum, otf
+from psfkit.optics.otf import half_spectrum, otf, otf_at
+from psfkit.optics.radial import from_centre
 
 # All but the ratios are RMS differences between OTFs.
 UNSEEN_BLUR = 0.04
@@ -20,6 +23,9 @@ PROFILE_TOLERANCE = 0.08
 BANDS = ((0.12, 0.3), (0.02, 0.06))  # fine and coarse detail, in cycles per pixel
 LEAST_PASSED = 0.01
 BLUEST_SCENE = 0.55
+FRINGE_PROBE = 0.06  # cycles per pixel along the radius, in the corners
+FRINGES_PX = (0.35, 2.5)  # the mean lateral colour that the estimator can be relied on to see
+LEAST_FRINGE_SHOWN = 0.3
 
 
 def _between(value: Tensor, limits: tuple[float, float]) -> float:
@@ -57,13 +63,34 @@ def _scene_blueness(patches: Patches, kernels: Tensor, noise: Tensor) -> Tensor:
     return fine / coarse
 
 
-def contradicts(seen: BlindField, profile: Field, patches: Patches) -> bool:
-    """Return whether a photograph is clearly sharper than the profile's lens allows.
+def _lacks_fringes(seen: Tensor, claimed: Tensor, radii: Tensor) -> bool:
+    """Return whether kernels (n, 3, k, k) show far less lateral colour than others claim.
 
-    The estimator knows only ordinary lenses and the spectrum only ordinary scenes: both must agree.
+    Raw converters remove it along with distortion. Undoing it again would put new fringes in.
     """
-    kernels = profile.kernels_at(patches.points)
-    excess = probe_otf(seen.kernels_at(patches.points)).abs() - probe_otf(kernels).abs()
+    phases = []
+    for kernels in (seen, claimed.expand(-1, 3, -1, -1)):
+        otfs = otf_at(kernels, *(FRINGE_PROBE * radii).T[..., None, None])[..., 0]
+        phases.append((otfs[:, ::2] * otfs[:, 1:2].conj()).imag.mean(0))
+    size_px = phases[1].square().mean().sqrt() / (
+        2 * math.pi * FRINGE_PROBE * radii.norm(dim=1).mean()
+    )
+    shown = phases[0] @ phases[1] / (phases[1] @ phases[1] + 1e-12)
+    return bool(FRINGES_PX[0] < size_px < FRINGES_PX[1] and shown < LEAST_FRINGE_SHOWN)
+
+
+def contradicts(seen: BlindField, profile: Field, patches: Patches) -> bool:
+    """Return whether a photograph lacks the profile's fringes, or is sharper than it allows.
+
+    The estimator knows only ordinary lenses and the spectrum only ordinary scenes: both must agree
+    that it is sharper.
+    """
+    kernels, own = profile.kernels_at(patches.points), seen.kernels_at(patches.points)
+    if not patches.grey and _lacks_fringes(
+        own, kernels, from_centre(patches.points, seen.frame_px)
+    ):
+        return True
+    excess = probe_otf(own).abs() - probe_otf(kernels).abs()
     doubt = seen.uncertainty_at(patches.points).mean()
     if excess.mean() < PROFILE_TOLERANCE + doubt:
         return False

@@ -24,6 +24,7 @@ from psfkit.profiles.library import WAVELENGTHS_NM
 LONGER_NODES = 15  # odd, so that one node lies on the axis
 DEGREE = 10  # of the polynomial through the rays' optical paths
 LEAST_RAYS, LEAST_PUPIL_SAMPLES = 150, 64
+RIM = 1 + 0.4 / GRID_RAYS  # the outermost rays lie a little within the pupil
 HELD = 0.98  # the share of the widest spot's rays that the kernels hold
 LEAST_COVERED = 0.5  # of the sensor's half-diagonal
 UNCERTAINTY, UNCOVERED_UNCERTAINTY = 0.02, 0.2  # no lens is built exactly as it was designed
@@ -44,10 +45,10 @@ class Spot:
         directions = self.directions * turn
         points = np.column_stack([directions.real, directions.imag])
         middle, half = (points.max(0) + points.min(0)) / 2, np.ptp(points, axis=0) / 2
-        # Rays lie a little within the pupil's rim.
-        half, points = half * (1 + 0.4 / GRID_RAYS), (points - middle) / half
+        half, points = half * RIM, (points - middle) / half
         used = np.add.outer(*[np.arange(DEGREE + 1)] * 2) <= DEGREE
-        model = legendre.legvander2d(*points.T / (1 + 0.4 / GRID_RAYS), (DEGREE, DEGREE))
+        x, y = points.T / RIM
+        model = legendre.legvander2d(x, y, (DEGREE, DEGREE))
         terms = np.zeros(used.shape)
         waves = (self.paths - self.paths.mean()) / self.wavelength_mm
         terms[used] = np.linalg.lstsq(model[:, used.ravel()], waves, 1e-9)[0]
@@ -74,9 +75,10 @@ def _focus(bundles: list[Rays], pitch_mm: float) -> float:
         for part in ("places", "directions")
     )
     slopes = directions / np.sqrt(1 - np.abs(directions) ** 2)
-    shifts = np.linspace(*np.quantile(-(places / slopes).real, (0.02, 0.98)), 200)
+    nearest, farthest = np.quantile(-(places / slopes).real, (0.02, 0.98))
+    shifts = np.linspace(nearest, farthest, 200)
     phases = 2 * math.pi / pitch_mm * (places.real + shifts[:, None] * slopes.real)
-    return float(shifts[sum(np.cos(f * phases).mean(1) for f in PROBE_RINGS[:6]).argmax()])
+    return float(shifts[np.cos(np.multiply.outer(PROBE_RINGS[:6], phases)).mean((0, 2)).argmax()])
 
 
 def _spots(bundles: list[Rays], point: int, shift: float) -> list[Spot]:

@@ -1,0 +1,179 @@
+"""`estimate`: learn a lens from ordinary photographs."""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median_low
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from psfkit import files
+from psfkit.api.hardware import choose_device, computing
+from psfkit.api.photos import frame_of, log
+from psfkit.errors import PsfkitError, UsageError, naming
+from psfkit.files import Photo, xmp
+from psfkit.measure.blind.estimate import shipped_estimator
+from psfkit.measure.blind.patches import choose_patches
+from psfkit.measure.blind.pooling import Sample, Witness, consensus, pooled_field
+from psfkit.optics.threads import in_parallel
+from psfkit.profiles.placing import quarter_turns
+from psfkit.profiles.profile import Profile, Setting, require_positive
+
+Picture = str | os.PathLike[str] | np.ndarray | Photo
+LEAST_SIDE_PX = 256
+STEPS_IN_DOUBLING = 4  # of the focal length and of the f-number; nearer settings are pooled
+MOST_READERS = 4  # each holds a whole photo
+
+
+class _Look(NamedTuple):
+    camera: str | None
+    lens: str | None
+    frame_px: tuple[int, int]
+    focal_mm: float | None
+    f_number: float | None
+    witness: Witness
+
+
+@dataclass(eq=False)
+class _Group:
+    """The photographs of one lens, frame and setting."""
+
+    sample: Sample = field(default_factory=Sample)
+    settings: set[tuple[float | None, float | None]] = field(default_factory=set)
+
+
+_Frame = dict[tuple[int | None, ...], _Group]  # by setting
+
+
+def estimate_each(
+    photos: Picture | Sequence[Picture],
+    *,
+    linear: bool = False,
+    lens: str | None = None,
+    focal_mm: float | None = None,
+    f_number: float | None = None,
+    turn: int | None = None,
+    device: str | None = None,
+    threads: int | None = None,
+    progress: Callable[[float], None] | None = None,
+    failed: Callable[[PsfkitError], None] | None = None,
+) -> list[Profile]:
+    """Return a profile for each camera and lens among the photographs, the most used first.
+
+    A photograph is a path, a folder, a Photo or an array. `lens`, `focal_mm` and `f_number` stand
+    for EXIF. One that cannot be used raises, or is handed to `failed` and passed over.
+    """
+    require_positive("the focal length", focal_mm)
+    require_positive("the f-number", f_number)
+    where, quarters, pictures = choose_device(device), quarter_turns(turn), list(_listed(photos))
+    if not pictures:
+        raise UsageError("an estimate needs a photo")
+    estimator = shipped_estimator(where)
+
+    @torch.inference_mode()
+    def look(number: int) -> _Look | PsfkitError:
+        picture = pictures[number]
+        name = str(picture) if isinstance(picture, Path) else f"photo {number + 1}"
+        try:
+            photo = files.read(picture) if isinstance(picture, Path) else picture
+            with naming(name):
+                photo = _checked(Photo.of(photo, linear))
+                frame = frame_of(photo, where)
+                witness = Witness.of(name, estimator, choose_patches(frame), frame.size_px)
+        except PsfkitError as error:
+            return error
+        setting = focal_mm or photo.focal_mm, f_number or photo.f_number
+        return _Look(photo.camera, lens or photo.lens, frame.size_px, *setting, witness)
+
+    lenses: dict[tuple[str | None, str | None], dict[tuple[int, int], _Frame]] = {}
+    with computing(threads), torch.inference_mode():
+        readers = min(torch.get_num_threads(), MOST_READERS)
+        for number, seen in enumerate(in_parallel(look, len(pictures), readers), 1):
+            if progress:
+                progress(number / len(pictures))
+            if isinstance(seen, PsfkitError):
+                if not failed or isinstance(seen, UsageError):
+                    raise seen
+                failed(seen)
+                continue
+            setting = seen.focal_mm, seen.f_number
+            key = tuple(
+                round(STEPS_IN_DOUBLING * math.log2(one)) if one else None for one in setting
+            )
+            frame = lenses.setdefault((seen.camera, seen.lens), {}).setdefault(seen.frame_px, {})
+            frame.setdefault(key, _Group()).sample.add(seen.witness)
+            frame[key].settings.add(setting)
+        if not lenses:
+            raise PsfkitError("none of the photos could be used")
+        ranked = sorted(lenses.items(), key=lambda item: -sum(map(_count, item[1].values())))
+        return [_profile(*names, frames, quarters, where) for names, frames in ranked]
+
+
+def estimate(photos: Picture | Sequence[Picture], **options: Any) -> Profile:
+    """Return the profile of the one lens that took some photographs; see `estimate_each`."""
+    first, *others = estimate_each(photos, **options)
+    if others:
+        raise PsfkitError(several_lenses([first, *others]) + ": use estimate_each")
+    return first
+
+
+def several_lenses(profiles: Sequence[Profile]) -> str:
+    return "the photos are from " + "; ".join(profile.title for profile in profiles)
+
+
+def _listed(photos: Picture | Sequence[Picture]) -> Iterator[Path | np.ndarray | Photo]:
+    given = photos if isinstance(photos, Sequence) and not isinstance(photos, str) else [photos]
+    paths = [Path(one) for one in given if isinstance(one, str | os.PathLike)]
+    yield from files.find_shots(paths, dumps=False, skip=files.CORRECTED)
+    yield from (one for one in given if not isinstance(one, str | os.PathLike))
+
+
+def _checked(photo: Photo) -> Photo:
+    if min(photo.pixels.shape[:2]) < LEAST_SIDE_PX:
+        raise PsfkitError(f"is under {LEAST_SIDE_PX} px a side, too small to show a lens")
+    if xmp.tag_of(photo.metadata.xmp) == files.CORRECTED:
+        raise PsfkitError("was corrected by psfkit, so it no longer shows its lens")
+    return photo
+
+
+def _count(frame: _Frame) -> int:
+    return sum(group.sample.count for group in frame.values())
+
+
+def _profile(
+    camera: str | None,
+    lens: str | None,
+    frames: dict[tuple[int, int], _Frame],
+    quarters: int,
+    device: torch.device,
+) -> Profile:
+    frame_px = max(frames, key=lambda size: (_count(frames[size]), math.prod(size), size))
+    if others := sum(map(_count, frames.values())) - _count(frames[frame_px]):
+        log.warning(
+            "left out {} that are not {}x{}: cropped, resized or turned".format(others, *frame_px)
+        )
+    settings, used = [], []
+    for key in sorted(frames[frame_px], key=lambda steps: [step or 0 for step in steps]):
+        group = frames[frame_px][key]
+        agreeing, rival = consensus(group.sample.kept)
+        if rival and not lens:
+            raise PsfkitError(
+                f"{agreeing[0].name} and {rival.name} cannot be from one lens at one aperture, and "
+                "EXIF does not tell them apart: sort the photos into folders"
+            )
+        if odd := [one.name for one in group.sample.kept if one not in agreeing]:
+            log.info(f"left out {len(odd)} that are shaken or unlike the rest, such as {odd[0]}")
+        psf_field, share = pooled_field(shipped_estimator(device), agreeing, frame_px)
+        if not share:
+            log.info(f"no lens blur was found in {agreeing[0].name} and its like")
+        values = (
+            median_low(column) if column[0] else None
+            for column in zip(*group.settings, strict=True)
+        )
+        settings.append(Setting(psf_field.turned(-quarters % 4).to(torch.device("cpu")), *values))
+        used.append(len(agreeing))
+    return Profile(tuple(settings), camera, lens, made={"method": "photos", "photos": used})

@@ -1,0 +1,156 @@
+"""One PSF field from many photographs of a lens at one setting."""
+
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from psfkit.measure.blind.estimate import KERNEL_PX, field_of
+from psfkit.measure.blind.features import PATCH_PX, windowed_spectra
+from psfkit.measure.blind.network import Estimator
+from psfkit.measure.blind.patches import Patches
+from psfkit.measure.blind.verdicts import confidence
+from psfkit.optics.coding import root_encode
+from psfkit.optics.field import PSFField, cell_centres, grid_points
+from psfkit.optics.kernels import resized
+from psfkit.optics.mtf import otf_variance, probe_frequencies, probe_otf
+from psfkit.optics.otf import half_spectrum
+from psfkit.optics.radial import from_centre
+
+MOST_PHOTOS = 96  # more tell nothing new, so a random sample of them is kept
+IN_CELL = (2, 8)  # of a cell's patches the better half is used, but no fewer or more than this
+DETAIL_BAND, NOISE_BAND = (0.1, 0.25), (0.4, 0.6)  # cycles per pixel
+# How far apart two photographs' OTFs are, in units of their joint uncertainty.
+ALIKE, UNLIKE = 0.8, 1.4
+LEAST_DOUBT = 0.05  # scenes differ by this much even where the estimator is surer
+RIVAL_SHARE = 0.25  # so many photographs that agree on another lens are no accident
+LONGER_NODES = 13
+LEAST_FOR_DECENTRING = 4  # photographs
+DECENTRING_FLOOR = 0.02  # RMS, of the OTF; what scenes alone make one side differ by
+ROUND_WITHIN = 0.4  # the height over which decentring fades to none on the axis
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    """All that is kept of one photograph: about 80 kB."""
+
+    name: str
+    readings: Tensor  # (n, width): what the estimator read in each patch
+    points: Tensor  # (n, 2), in half-diagonals from the centre
+    detail: Tensor  # (n,): the fine detail above the noise, which defocus and shake take away
+    otfs: Tensor  # (heights, 3, probes), by this photograph alone
+    uncertainty: float
+
+    @classmethod
+    def of(
+        cls, name: str, estimator: Estimator, patches: Patches, frame_px: tuple[int, int]
+    ) -> Self:
+        points = from_centre(patches.points, frame_px)
+        readings = estimator.read(patches.light, points)
+        heights = torch.linspace(0.1, 0.9, 5, device=points.device)
+        alone = field_of(estimator, readings, points, frame_px).reading.at(heights)
+        power = windowed_spectra(root_encode(patches.light[:, 1:2]))[:, 0].abs().square()
+        frequency = torch.hypot(*half_spectrum((PATCH_PX, PATCH_PX), points.device))
+        fine, noise = (
+            power[:, (frequency > low) & (frequency < high)].mean(1)
+            for low, high in (DETAIL_BAND, NOISE_BAND)
+        )
+        otfs = alone.otfs(*probe_frequencies(points.new_zeros(())))
+        return cls(name, readings, points, fine - noise, otfs, float(alone.uncertainty.mean()))
+
+
+@dataclass(eq=False)
+class Sample:
+    """An even sample of at most MOST_PHOTOS of the witnesses that were added."""
+
+    kept: list[Witness] = field(default_factory=list)
+    count: int = 0
+
+    def add(self, witness: Witness) -> None:
+        self.count += 1
+        if len(self.kept) < MOST_PHOTOS:
+            self.kept.append(witness)
+        elif (place := random.Random(self.count).randrange(self.count)) < MOST_PHOTOS:
+            self.kept[place] = witness
+
+
+def consensus(witnesses: Sequence[Witness]) -> tuple[list[Witness], Witness | None]:
+    """Return those that agree with the most and surest, and one that stands for a rival lens."""
+    otfs = torch.stack([one.otfs for one in witnesses])
+    doubt = torch.tensor([one.uncertainty for one in witnesses]).clamp(min=LEAST_DOUBT)
+    apart = torch.stack([otf_variance(otfs - one).mean(1).sqrt() for one in otfs]).cpu()
+    apart /= torch.hypot(doubt, doubt[:, None])
+    best = int(((ALIKE - apart).clamp(min=0) @ doubt**-2 / doubt).argmax())
+    support, rival = (
+        ((apart < ALIKE) & (apart[best] > UNLIKE)).sum(1) * (apart[best] > UNLIKE)
+    ).max(0)
+    order = sorted(range(len(witnesses)), key=lambda n: n != best)
+    agreeing = [witnesses[n] for n in order if apart[best, n] < ALIKE]
+    return agreeing, witnesses[int(rival)] if support >= RIVAL_SHARE * len(witnesses) else None
+
+
+def _best_patches(witnesses: Sequence[Witness]) -> tuple[Tensor, Tensor]:
+    """Return the readings and points of the most detailed patches in each part of the frame."""
+    count = min(max(len(witnesses) // 2, IN_CELL[0]), IN_CELL[1], len(witnesses))
+    best = torch.stack([one.detail for one in witnesses]).topk(count, 0).indices[..., None]
+    readings, points = (
+        torch.stack([getattr(one, part) for one in witnesses]).take_along_dim(best, 0).flatten(0, 1)
+        for part in ("readings", "points")
+    )
+    return readings, points
+
+
+def _decentring(
+    estimator: Estimator, witnesses: Sequence[Witness], frame_px: tuple[int, int], nodes: Tensor
+) -> Tensor:
+    """Return what to add to a centred lens's kernels at the nodes.
+
+    Opposite halves of the frame are read apart. What they differ by counts as far as two separate
+    sets of photographs agree on it.
+    """
+    radii = from_centre(nodes, frame_px)
+    slopes = radii / radii.norm(dim=1, keepdim=True).clamp(min=ROUND_WITHIN)
+    sets, total = [_best_patches(witnesses[start::2]) for start in (0, 1)], nodes.new_zeros(())
+    for axis in (0, 1):
+        changes = []
+        for readings, points in sets:
+            side = points[:, axis] / points.norm(dim=1).clamp(min=ROUND_WITHIN)
+            if not ((side > 0).any() and (side < 0).any()):
+                return total
+            more, less = (
+                field_of(estimator, readings[half], points[half], frame_px).kernels_at(nodes)
+                for half in (side > 0, side < 0)
+            )
+            changes.append((more - less) / (2 * side.abs().mean()))
+        first, second = map(probe_otf, changes)
+        shared, whole = (
+            (first * second.conj()).real.mean(),
+            otf_variance((first + second) / 2).mean(),
+        )
+        share = ((shared - DECENTRING_FLOOR**2) / (whole + 1e-12)).clamp(0, 1)
+        total = total + share * (changes[0] + changes[1]) / 2 * slopes[:, axis, None, None, None]
+    return total
+
+
+def pooled_field(
+    estimator: Estimator, witnesses: Sequence[Witness], frame_px: tuple[int, int]
+) -> tuple[PSFField, float]:
+    """Return the field of photographs of one size, and the share of its blur that it holds.
+
+    As in blind correction, that is less than all where the blur may not be the lens's.
+    """
+    centred = field_of(estimator, *_best_patches(witnesses), frame_px)
+    columns, rows = (math.ceil(LONGER_NODES * side / max(frame_px)) for side in frame_px)
+    nodes = grid_points(cell_centres(columns, frame_px[0]), cell_centres(rows, frame_px[1]))
+    nodes = nodes.to(centred.reading.lobes)
+    kernels, share = centred.kernels_at(nodes), confidence(centred)
+    if len(witnesses) >= LEAST_FOR_DECENTRING:
+        kernels = kernels + _decentring(estimator, witnesses, frame_px, nodes)
+    kernels = torch.lerp(resized(nodes.new_ones(1, 1), KERNEL_PX), kernels, share)
+    psf_field = PSFField.from_kernels(kernels.unflatten(0, (rows, columns)), frame_px)
+    uncertainty = centred.uncertainty_at(nodes).view(rows, columns)
+    return replace(psf_field, uncertainty=uncertainty), share
