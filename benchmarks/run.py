@@ -16,7 +16,7 @@ from standard import CONDITIONS, Case, cases, sharp_photos
 
 import psfkit
 
-PARTS = ("quality", "harm", "estimate", "speed")
+PARTS = ("quality", "harm", "estimate", "wide", "speed")
 METHODS = ("default", "fast")
 BLIND = {f"psfkit {method}, blind": partial(psfkit.correct, method=method) for method in METHODS}
 if shutil.which(peers.RAWTHERAPEE):
@@ -63,6 +63,16 @@ def estimated(all_cases: list[Case], photos: list[np.ndarray]) -> None:
     print_table("PSNR gain, dB: mean (worst lens)", ["plain"], rows, "+.2f")
 
 
+def wide(all_cases: list[Case]) -> None:
+    rows = {}
+    for case in all_cases:
+        photo = case.photo("plain")
+        for label, profile in (("psfkit default, profile", case.profile), ("blind", None)):
+            gain = psnr(psfkit.correct(photo, profile), case.sharp) - psnr(photo, case.sharp)
+            rows.setdefault(label, [[]])[0].append(gain)
+    print_table("PSNR gain, dB: mean (worst lens)", ["wide blur"], rows, "+.2f")
+
+
 def harm(data: Path, split: str) -> None:
     pairs = []
     for path in sorted((data / "real" / "pairs").glob("*_wide.webp")):
@@ -100,6 +110,8 @@ if __name__ == "__main__":
     if "estimate" in options.only:
         photos = sharp_photos(options.data, options.split)
         estimated(list(cases(options.data, options.split)), photos)
+    if "wide" in options.only:
+        wide(list(cases(options.data, options.split, wide=True)))
     if "speed" in options.only:
         speed.report(
             next(case for n, case in enumerate(cases(options.data, options.split)) if n == 2)

@@ -23,6 +23,7 @@ from psfkit.training.data import VALIDATION_EVERY
 FRAME_PX = (1536, 1024)
 KINDS = ("camera",) * 5 + ("phone", "phone", "simple")
 WORST_RMS_PX = (2, 2.5, 3, 3.5, 4, 2, 3, 4.5)
+WIDE_RMS_PX, WIDE_KERNEL_PX = (8, 10, 12, 14, 15, 9, 11, 13), 97
 STOP, FIELD, RAYS, SMOOTHING_PX, KERNEL_PX = 0.75, 0.9, 2048, 0.42, 33
 PROFILE_GRID = (12, 18)  # not the grid of the blur, nor that of the correction's tiles
 SHOT, READ = 1e-4, 2e-7
@@ -35,9 +36,10 @@ class TracedField:
     """Kernels straight from the rays, so that the truth owes nothing to psfkit's interpolation."""
 
     rays: RayField
+    size_px: int = KERNEL_PX
 
     def kernels_at(self, points: Tensor) -> Tensor:
-        return self.rays.kernels(from_centre(points, FRAME_PX), KERNEL_PX, SMOOTHING_PX)
+        return self.rays.kernels(from_centre(points, FRAME_PX), self.size_px, SMOOTHING_PX)
 
 
 @dataclass(frozen=True)
@@ -76,21 +78,23 @@ def mosaic(photos: list[np.ndarray], number: int) -> np.ndarray:
     return np.vstack([np.hstack(parts[:columns]), np.hstack(parts[columns:])])
 
 
-def lens_fields(split: str) -> Iterator[tuple[str, RayField]]:
+def lens_fields(split: str, wide: bool = False) -> Iterator[tuple[str, RayField]]:
     """Yield the name and the rays of each of the eight lenses."""
-    for number, (kind, rms_px) in enumerate(zip(KINDS, WORST_RMS_PX, strict=True)):
+    for number, (kind, rms_px) in enumerate(
+        zip(KINDS, WIDE_RMS_PX if wide else WORST_RMS_PX, strict=True)
+    ):
         of_kind = [lens for lens in load_library(split) if lens.kind == kind]
         lens = of_kind[KINDS[:number].count(kind) % len(of_kind)]
         yield lens.name, RayField.of(lens, STOP, FIELD, RAYS).scaled(rms_px)
 
 
-def cases(data: Path, split: str = "test") -> Iterator[Case]:
+def cases(data: Path, split: str = "test", wide: bool = False) -> Iterator[Case]:
     """Yield the eight cases. Methods are tuned on the validation split, never on the test split."""
     photos = sharp_photos(data, split)
     rows, columns = PROFILE_GRID
     nodes = grid_points(cell_centres(columns, FRAME_PX[0]), cell_centres(rows, FRAME_PX[1]))
-    for number, (name, rays) in enumerate(lens_fields(split)):
-        field = TracedField(rays)
+    for number, (name, rays) in enumerate(lens_fields(split, wide)):
+        field = TracedField(rays, WIDE_KERNEL_PX if wide else KERNEL_PX)
         kernels = torch.stack([field.kernels_at(row) for row in nodes.split(columns)])
         sharp = mosaic(photos, number)
         blurred = blur(torch.from_numpy(SRGB.decode(sharp)), field)

@@ -7,6 +7,10 @@ from scipy import ndimage
 
 import psfkit
 from psfkit.files import SRGB
+from psfkit.optics.field import cell_centres, grid_points
+from psfkit.optics.radial import from_centre
+from psfkit.profiles.library import load_library
+from psfkit.profiles.rays import RayField
 
 HEIGHT, WIDTH = 384, 576
 Y, X = torch.meshgrid(torch.arange(HEIGHT), torch.arange(WIDTH), indexing="ij")
@@ -188,3 +192,37 @@ def test_a_second_correction_changes_little(correct, method, soft, sharp):
     # The fast method leaves some blur, and a second pass finds it.
     assert psnr(twice, once) >= (33 if method == "fast" else 36)
     assert psnr(twice, sharp) > psnr(once, sharp) - 0.5
+
+
+def purple(codes):
+    return (codes[..., ::2].min(-1).astype(int) - codes[..., 1]).clip(0)
+
+
+@pytest.mark.parametrize("halo", [0, 0.06])
+def test_a_purple_fringe_goes_and_purple_things_stay(method, scene, halo):
+    violet = torch.tensor([0.25, 0.06, 0.45]).view(3, 1)
+    under_sky(scene, 0.03, rows=HEIGHT - 100)
+    ball, line = torch.hypot(X - 300.0, Y - 200.0) < 55, (X % 190 // 3 == 32) & (Y > 160) & (Y < 260)
+    scene[:, ball | line] = violet
+    lamps = (torch.hypot(X % 96 - 48.0, Y - 64.0) < 9) | (torch.hypot(X - 300.0, Y - 200.0) < 5)
+    scene[:, lamps] = 30
+    for channel, share in ((0, 0.6 * halo), (2, halo)):
+        scene[channel].lerp_(torch.tensor(ndimage.gaussian_filter(scene[channel], 4)), share)
+    photo = SRGB.encode(ndimage.gaussian_filter(scene, (0, 0.5, 0.5)), np.uint8)
+    before, after = purple(photo), purple(psfkit.correct(photo, method=method))
+    assert after[SKY].sum() <= 0.25 * before[SKY].sum() + 2000
+    assert bool(halo) == (before[SKY].sum() > 50_000)
+    for part in (ball & (torch.hypot(X - 300.0, Y - 200.0) > 20), line & ~ball):
+        assert after[part].mean() > 0.9 * before[part].mean()
+
+
+def test_very_wide_blur_is_corrected_too(sharp):
+    scene = np.pad(sharp, [(0, 256), (0, 384), (0, 0)], "symmetric")
+    rays = RayField.of(load_library("validation")[2], 0.75, 0.9, 1024).scaled(12)
+    nodes = from_centre(grid_points(cell_centres(9, 960), cell_centres(6, 640)), (960, 640))
+    kernels = rays.kernels(nodes, 65, 0.6).unflatten(0, (6, 9))
+    profile = psfkit.Profile.from_kernels(kernels.numpy(), (960, 640))
+    photo = psfkit.simulate(scene, profile, shot_noise=1e-4)
+    lenses = profile, None, psfkit.estimate(photo)
+    known, blind, learned = (psnr(psfkit.correct(photo, one), scene) for one in lenses)
+    assert known > psnr(photo, scene) + 3 and min(blind, learned) > psnr(photo, scene) + 1.5

@@ -14,9 +14,11 @@ from psfkit.files import CORRECTED, Photo
 from psfkit.measure.blind.estimate import estimate_field, shipped_estimator
 from psfkit.measure.blind.patches import choose_patches
 from psfkit.measure.blind.verdicts import confidence, contradicts
+from psfkit.measure.blind.wide import widened
 from psfkit.optics.field import Field
 from psfkit.profiles.placing import Crop
 from psfkit.restore.frames import Restoration
+from psfkit.restore.fringes import fringing, without_fringes
 from psfkit.restore.methods import Weights, load_method
 
 STRONGEST = 2.0
@@ -75,19 +77,22 @@ def correct(
             return
         patches = choose_patches(frame)
         seen = estimate_field(shipped_estimator(where), patches, frame.size_px)
-        field: Field = seen
+        field: Field
         if known and (trust_profile or not contradicts(seen, known, patches)):
             field, share = known, strength
         else:
-            share = strength * confidence(seen)
+            field = widened(shipped_estimator(where), frame, seen)
+            share = strength * confidence(field)
             if known:
                 log.warning(CONTRADICTED)
                 share *= PROCESSED_SHARE
-        if share == 0:
+        purple = min(strength, 1) * fringing(patches.light)
+        if share == purple == 0:
             log.info("no lens blur was found, so the pixels are unchanged")
             return
         restoration = Restoration(restore, field, seen.reading.noise, patches.grey, share)
-        for top, light in restoration.bands(frame):
+        for top, light in restoration.bands(frame) if share else frame.bands():
+            light = without_fringes(frame, top, light, purple) if purple else light
             yield top, spare_cut_edges(photo, frame, top, light)
             if progress:
                 progress((top + light.shape[1]) / frame.height)

@@ -17,7 +17,6 @@ from psfkit.api.photos import frame_of, log
 from psfkit.errors import PsfkitError, UsageError, naming
 from psfkit.files import Photo, xmp
 from psfkit.measure.blind.estimate import shipped_estimator
-from psfkit.measure.blind.patches import choose_patches
 from psfkit.measure.blind.pooling import Sample, Witness, consensus, pooled_field
 from psfkit.optics.threads import in_parallel
 from psfkit.profiles.placing import quarter_turns
@@ -83,7 +82,7 @@ def estimate_each(
             with naming(name):
                 photo = _checked(Photo.of(photo, linear))
                 frame = frame_of(photo, where)
-                witness = Witness.of(name, estimator, choose_patches(frame), frame.size_px)
+                witness = Witness.of(name, estimator, frame)
         except PsfkitError as error:
             return error
         setting = focal_mm or photo.focal_mm, f_number or photo.f_number

@@ -9,6 +9,7 @@ from torch import Tensor
 from psfkit.measure.blind.network import Estimator, Reading
 from psfkit.measure.blind.patches import Patches
 from psfkit.networks.weights import load_network
+from psfkit.optics.kernels import odd
 from psfkit.optics.radial import from_centre
 
 HEIGHTS = 25
@@ -21,11 +22,13 @@ class BlindField:
 
     frame_px: tuple[int, int]
     reading: Reading
+    scale: int = 1  # how many of the frame's pixels one of the reading's spans
 
     def kernels_at(self, points: Tensor) -> Tensor:
         radius = from_centre(points.to(self.reading.lobes), self.frame_px)
         here = self.reading.at(radius.norm(dim=1))
-        return here.kernels(torch.atan2(radius[:, 1], radius[:, 0]), KERNEL_PX)
+        angles, size = torch.atan2(radius[:, 1], radius[:, 0]), odd(self.scale * (KERNEL_PX - 1))
+        return here.enlarged(self.scale).kernels(angles, size)
 
     def uncertainty_at(self, points: Tensor) -> Tensor:
         radius = from_centre(points.to(self.reading.lobes), self.frame_px)
@@ -38,14 +41,18 @@ def shipped_estimator(device: torch.device) -> Estimator:
 
 
 def field_of(
-    estimator: Estimator, readings: Tensor, points: Tensor, frame_px: tuple[int, int]
+    estimator: Estimator, readings: Tensor, points: Tensor, frame_px: tuple[int, int], scale: int
 ) -> BlindField:
     """Return the field behind what the estimator read at points (n, 2), in half-diagonals."""
     heights = torch.linspace(0, 1, HEIGHTS, device=points.device)
-    return BlindField(frame_px, estimator.pool(readings[None], points[None], heights[None]).first())
+    return BlindField(
+        frame_px, estimator.pool(readings[None], points[None], heights[None]).first(), scale
+    )
 
 
 def estimate_field(estimator: Estimator, patches: Patches, frame_px: tuple[int, int]) -> BlindField:
     """Return the field that the patches of a photograph show; its reading holds the noise too."""
     points = from_centre(patches.points, frame_px)
-    return field_of(estimator, estimator.read(patches.light, points), points, frame_px)
+    return field_of(
+        estimator, estimator.read(patches.light, points), points, frame_px, patches.scale
+    )

@@ -48,6 +48,11 @@ class Reading:
         )
         return replace(self, lobes=lobes, uncertainty=uncertainty)
 
+    def enlarged(self, scale: float) -> Self:
+        """Return the reading of the same photograph with so many times the pixels each way."""
+        lobes = self.lobes * self.lobes.new_tensor([1] + [scale] * (LOBE_VALUES - 1))
+        return replace(self, lobes=lobes, sharpening=self.sharpening * lobes.new_tensor([1, scale]))
+
     def otfs(self, along: Tensor, across: Tensor) -> Tensor:
         """Return the OTF (..., heights, 3, n) at frequencies ([..., heights,] n).
 

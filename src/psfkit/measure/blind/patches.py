@@ -21,6 +21,7 @@ JPEG_BLOCK_PX = 16  # patches start on JPEG's grid, as they do in training
 class Patches:
     light: Tensor  # (n, 3, PATCH_PX, PATCH_PX), at most 1
     points: Tensor  # (n, 2): their centres, in pixels
+    scale: int = 1  # how many of the frame's pixels one of theirs spans
 
     @property
     def grey(self) -> bool:

@@ -4,18 +4,19 @@ import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
 
 import torch
 from torch import Tensor
 
-from psfkit.measure.blind.estimate import KERNEL_PX, field_of
+from psfkit.measure.blind.estimate import BlindField, field_of
 from psfkit.measure.blind.features import PATCH_PX, windowed_spectra
 from psfkit.measure.blind.network import Estimator
-from psfkit.measure.blind.patches import Patches
+from psfkit.measure.blind.patches import Patches, choose_patches
 from psfkit.measure.blind.verdicts import confidence
+from psfkit.measure.blind.wide import is_better, reduced_patches
 from psfkit.optics.coding import root_encode
 from psfkit.optics.field import PSFField, cell_centres, grid_points
+from psfkit.optics.frame import Frame
 from psfkit.optics.kernels import resized
 from psfkit.optics.mtf import otf_variance, probe_frequencies, probe_otf
 from psfkit.optics.otf import half_spectrum
@@ -44,23 +45,35 @@ class Witness:
     detail: Tensor  # (n,): the fine detail above the noise, which defocus and shake take away
     otfs: Tensor  # (heights, 3, probes), by this photograph alone
     uncertainty: float
+    scale: int
+    reduced: "Witness | None" = None  # of a reduced copy, where the blur may be wide
 
     @classmethod
-    def of(
-        cls, name: str, estimator: Estimator, patches: Patches, frame_px: tuple[int, int]
-    ) -> Self:
-        points = from_centre(patches.points, frame_px)
-        readings = estimator.read(patches.light, points)
-        heights = torch.linspace(0.1, 0.9, 5, device=points.device)
-        alone = field_of(estimator, readings, points, frame_px).reading.at(heights)
-        power = windowed_spectra(root_encode(patches.light[:, 1:2]))[:, 0].abs().square()
-        frequency = torch.hypot(*half_spectrum((PATCH_PX, PATCH_PX), points.device))
-        fine, noise = (
-            power[:, (frequency > low) & (frequency < high)].mean(1)
-            for low, high in (DETAIL_BAND, NOISE_BAND)
-        )
-        otfs = alone.otfs(*probe_frequencies(points.new_zeros(())))
-        return cls(name, readings, points, fine - noise, otfs, float(alone.uncertainty.mean()))
+    def of(cls, name: str, estimator: Estimator, frame: Frame) -> "Witness":
+        witness, alone = _witness(name, estimator, choose_patches(frame), frame.size_px)
+        if patches := reduced_patches(frame, alone):
+            return replace(witness, reduced=_witness(name, estimator, patches, frame.size_px)[0])
+        return witness
+
+
+def _witness(
+    name: str, estimator: Estimator, patches: Patches, frame_px: tuple[int, int]
+) -> tuple[Witness, BlindField]:
+    points = from_centre(patches.points, frame_px)
+    readings = estimator.read(patches.light, points)
+    alone = field_of(estimator, readings, points, frame_px, patches.scale)
+    table = alone.reading.at(torch.linspace(0.1, 0.9, 5, device=points.device))
+    power = windowed_spectra(root_encode(patches.light[:, 1:2]))[:, 0].abs().square()
+    frequency = torch.hypot(*half_spectrum((PATCH_PX, PATCH_PX), points.device))
+    fine, noise = (
+        power[:, (frequency > low) & (frequency < high)].mean(1)
+        for low, high in (DETAIL_BAND, NOISE_BAND)
+    )
+    otfs, doubt = (
+        table.otfs(*probe_frequencies(points.new_zeros(()))),
+        float(table.uncertainty.mean()),
+    )
+    return Witness(name, readings, points, fine - noise, otfs, doubt, patches.scale), alone
 
 
 @dataclass(eq=False)
@@ -122,7 +135,9 @@ def _decentring(
             if not ((side > 0).any() and (side < 0).any()):
                 return total
             more, less = (
-                field_of(estimator, readings[half], points[half], frame_px).kernels_at(nodes)
+                field_of(
+                    estimator, readings[half], points[half], frame_px, witnesses[0].scale
+                ).kernels_at(nodes)
                 for half in (side > 0, side < 0)
             )
             changes.append((more - less) / (2 * side.abs().mean()))
@@ -143,14 +158,18 @@ def pooled_field(
 
     As in blind correction, that is less than all where the blur may not be the lens's.
     """
-    centred = field_of(estimator, *_best_patches(witnesses), frame_px)
+    centred = field_of(estimator, *_best_patches(witnesses), frame_px, 1)
+    reduced = [one.reduced for one in witnesses if one.reduced]
+    if 2 * len(reduced) >= len(witnesses):
+        wide = field_of(estimator, *_best_patches(reduced), frame_px, reduced[0].scale)
+        centred, witnesses = (wide, reduced) if is_better(wide, centred) else (centred, witnesses)
     columns, rows = (math.ceil(LONGER_NODES * side / max(frame_px)) for side in frame_px)
     nodes = grid_points(cell_centres(columns, frame_px[0]), cell_centres(rows, frame_px[1]))
     nodes = nodes.to(centred.reading.lobes)
     kernels, share = centred.kernels_at(nodes), confidence(centred)
     if len(witnesses) >= LEAST_FOR_DECENTRING:
         kernels = kernels + _decentring(estimator, witnesses, frame_px, nodes)
-    kernels = torch.lerp(resized(nodes.new_ones(1, 1), KERNEL_PX), kernels, share)
+    kernels = torch.lerp(resized(nodes.new_ones(1, 1), kernels.shape[-1]), kernels, share)
     psf_field = PSFField.from_kernels(kernels.unflatten(0, (rows, columns)), frame_px)
     uncertainty = centred.uncertainty_at(nodes).view(rows, columns)
     return replace(psf_field, uncertainty=uncertainty), share
