@@ -202,7 +202,10 @@ def purple(codes):
 def test_a_purple_fringe_goes_and_purple_things_stay(method, scene, halo):
     violet = torch.tensor([0.25, 0.06, 0.45]).view(3, 1)
     under_sky(scene, 0.03, rows=HEIGHT - 100)
-    ball, line = torch.hypot(X - 300.0, Y - 200.0) < 55, (X % 190 // 3 == 32) & (Y > 160) & (Y < 260)
+    ball, line = (
+        torch.hypot(X - 300.0, Y - 200.0) < 55,
+        (X % 190 // 3 == 32) & (Y > 160) & (Y < 260),
+    )
     scene[:, ball | line] = violet
     lamps = (torch.hypot(X % 96 - 48.0, Y - 64.0) < 9) | (torch.hypot(X - 300.0, Y - 200.0) < 5)
     scene[:, lamps] = 30

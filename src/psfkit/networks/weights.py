@@ -27,7 +27,8 @@ def weights_bytes(network: nn.Module, steps: int) -> bytes:
         "config": network.config,
         "steps": steps,
     }
-    return packed(document, {name: t.half() for name, t in network.state_dict().items()})
+    state = network.state_dict().items()
+    return packed(document, {name: t.half() if t.is_floating_point() else t for name, t in state})
 
 
 def load_network(kind: type[Network], path: str | os.PathLike[str] | None = None) -> Network:

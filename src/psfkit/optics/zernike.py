@@ -47,3 +47,19 @@ def slopes(terms: int, x: Tensor, y: Tensor) -> Tensor:
         x, y = x.clone().requires_grad_(), y.clone().requires_grad_()
         values = (zernike(j, x, y).sum() for j in range(1, terms + 1))
         return torch.stack([torch.stack(torch.autograd.grad(value, (x, y))) for value in values])
+
+
+def turned(waves: Tensor, angle: Tensor) -> Tensor:
+    """Return wavefronts (..., terms) turned by `angle` (...) radians, from x towards y.
+
+    A term whose partner lies past the last one is left as it is.
+    """
+    orders = [noll_orders(j + 1) for j in range(waves.shape[-1])]
+    partners = [
+        orders.index((n, -m)) if (n, -m) in orders else j for j, (n, m) in enumerate(orders)
+    ]
+    turns = [
+        m * (partner != j) for j, ((_, m), partner) in enumerate(zip(orders, partners, strict=True))
+    ]
+    phase = angle[..., None] * waves.new_tensor(turns)
+    return waves * phase.cos() - waves[..., partners] * phase.sin()

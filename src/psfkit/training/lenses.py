@@ -38,10 +38,14 @@ class RandomLens:
         return otf(kernels, GRID) * self.softness
 
 
-def _varied_field(lenses: Sequence[Lens], worst_px: float) -> RayField:
-    # Phone and simple lenses are few in the library and common in use.
+def draw_design(lenses: Sequence[Lens]) -> Lens:
+    """Phone and simple lenses are few in the library and common in use, so they come more often."""
     kind = choice(("camera",) * 7 + ("phone", "phone", "simple"))
-    lens = choice([lens for lens in lenses if lens.kind == kind])
+    return choice([lens for lens in lenses if lens.kind == kind] or lenses)
+
+
+def _varied_field(lenses: Sequence[Lens], worst_px: float) -> RayField:
+    lens = draw_design(lenses)
     stop = choice(STOPS)
     field = RayField.of(lens, stop, uniform(0.6, 1), RAYS).scaled(1)
     rays, weights, pupil = field.rays, field.weights, field.pupil

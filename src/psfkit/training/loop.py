@@ -75,7 +75,8 @@ def train(
 
     def save(facts: dict[str, float]) -> None:
         with torch.no_grad():
-            results = [scores(bare, batch) for batch in validation]
+            results = [scores(bare.eval(), batch) for batch in validation]
+        bare.train()
         facts |= {key: float(torch.stack([r[key] for r in results]).mean()) for key in results[0]}
         state = {"network": bare.state_dict(), "optimiser": optimiser.state_dict(), "step": step}
         with naming(checkpoint), atomic_file(checkpoint, overwrite=True) as file:

@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from psfkit.errors import PsfkitError
 from psfkit.optics.coding import srgb_decode
 from psfkit.optics.otf import centred_axis, convolve_periodic
 from psfkit.training.drawings import draw_picture
@@ -68,10 +69,14 @@ class Scenes:
         self.pictures = [Picture.of(codes) for codes in (*photos, *copies, *drawings)]
         sharpness = torch.tensor([picture.sharpness for picture in self.pictures])
         self.odds = ((sharpness - 0.18) / 0.12).clamp(0.05, 1)
+        self.sides = torch.tensor([min(picture.codes.shape[1:]) for picture in self.pictures])
 
     def draw(self, count: int, size: int, selectivity: float, highlights: bool) -> Tensor:
         """Return `count` patches of one picture. With `highlights`, light goes far above 1."""
-        light = self.pictures[int(torch.multinomial(self.odds, 1))].cut(count, size, selectivity)
+        if size > self.sides.max():
+            raise PsfkitError(f"this network needs photographs of {size} px or more")
+        picture = self.pictures[int(torch.multinomial(self.odds * (self.sides >= size), 1))]
+        light = picture.cut(count, size, selectivity)
         if highlights:
             light = _with_highlights(light)
         if chance(0.15):

@@ -14,6 +14,7 @@ from psfkit.app.cli.options import Device, Threads
 class RecipeName(StrEnum):
     ESTIMATOR = "estimator"
     REFINER = "refiner"
+    LENS2ZERNIKE = "lens2zernike"
     USRNET = "usrnet"
     DWDN = "dwdn"
     KERUNC = "kerunc"

@@ -1,0 +1,1 @@
+"""Lens2Zernike: a wavefront from one patch of a photograph."""
