@@ -209,14 +209,34 @@ def test_a_purple_fringe_goes_and_purple_things_stay(method, scene, halo):
     scene[:, ball | line] = violet
     lamps = (torch.hypot(X % 96 - 48.0, Y - 64.0) < 9) | (torch.hypot(X - 300.0, Y - 200.0) < 5)
     scene[:, lamps] = 30
-    for channel, share in ((0, 0.6 * halo), (2, halo)):
+    for channel, share in ((0, 0.6 * halo), (1, 0.25 * halo), (2, halo)):
         scene[channel].lerp_(torch.tensor(ndimage.gaussian_filter(scene[channel], 4)), share)
-    photo = SRGB.encode(ndimage.gaussian_filter(scene, (0, 0.5, 0.5)), np.uint8)
+    sigmas = (1.0, 0.6, 1.3) if halo else (0.6, 0.6, 0.6)
+    photo = SRGB.encode(np.stack(list(map(ndimage.gaussian_filter, scene, sigmas))), np.uint8)
     before, after = purple(photo), purple(psfkit.correct(photo, method=method))
     assert after[SKY].sum() <= 0.25 * before[SKY].sum() + 2000
     assert bool(halo) == (before[SKY].sum() > 50_000)
     for part in (ball & (torch.hypot(X - 300.0, Y - 200.0) > 20), line & ~ball):
         assert after[part].mean() > 0.9 * before[part].mean()
+
+
+@pytest.mark.parametrize("sigmas", [(0.7, 0.7, 0.7), (1.0, 0.6, 1.3)])
+def test_violet_lamps_and_lettering_stay_violet(scene, sigmas):
+    under_sky(scene, 0.01)
+    scene += (
+        torch.tensor([0.55, 0.1, 1])[:, None, None]
+        * 40
+        / (1 + ((X % 96 - 48) ** 2 + (Y - 64) ** 2) / 9) ** 2
+    )
+    scene[:, 200:260, 100:400] = 1.2
+    scene[:, 215:245, 110:390][..., X[0, :280] % 12 < 4] = torch.tensor([0.22, 0.03, 0.5])[
+        :, None, None
+    ]
+    photo = SRGB.encode(np.stack(list(map(ndimage.gaussian_filter, scene, sigmas))), np.uint8)
+    assert (
+        np.abs(psfkit.correct(photo).astype(int) - psfkit.correct(photo, keep_purple=True)).mean()
+        < 0.05
+    )
 
 
 def test_very_wide_blur_is_corrected_too(sharp):

@@ -35,7 +35,7 @@ def test_a_stored_profile_is_found_by_exif(camera, soft, corrected):
     store.add(named(camera))
     pixels, said = corrected(TAGS)
     assert np.array_equal(pixels, psfkit.correct(soft, camera.profile, method="fast"))
-    assert "using the stored profile of 50mm f1.8 on Maker M1" in said
+    assert "found the stored profile of 50mm f1.8 on Maker M1" in said
     assert np.array_equal(corrected(TAGS, blind=True)[0], corrected({})[0])
 
 
@@ -51,20 +51,20 @@ def test_a_stored_profile_is_found_by_exif(camera, soft, corrected):
 def test_where_none_fits_the_lens_is_estimated(camera, corrected, change, message):
     store.add(named(camera))
     pixels, said = corrected(TAGS | change)
-    assert np.array_equal(pixels, corrected({})[0]) and message in said and "using" not in said
+    assert np.array_equal(pixels, corrected({})[0]) and message in said and "found" not in said
 
 
 def test_a_crop_goes_blind_unless_it_is_placed(camera, soft, corrected):
     store.add(named(camera))
     assert "--crop" in corrected(TAGS, soft[:, :384])[1]
-    assert "using" in corrected(TAGS, soft[:, :384], crop=(0, 0, 384, 384))[1]
+    assert "found" in corrected(TAGS, soft[:, :384], crop=(0, 0, 384, 384))[1]
 
 
 def test_a_manual_lens_goes_by_its_name_and_a_built_in_one_by_its_camera(camera, corrected):
     store.add(camera.profile, lens="Helios 44")
     store.add(named(camera, lens=None))
-    manual = {"camera": "Maker M1"}
-    assert "using" not in corrected(manual)[1]
+    manual = {"camera": "Maker M1", "focal_mm": 50}
+    assert "found" not in corrected(manual)[1]
     assert "profile of Helios 44" in corrected(manual, lens="helios44")[1]
     assert "none is for 'Helios 40'" in corrected(manual, lens="Helios 40")[1]
     assert "an unnamed lens on Maker M1" in corrected(TAGS | {"lens": None})[1]
@@ -112,3 +112,19 @@ def test_writers_at_once_lose_nothing_and_a_damaged_file_stops_nothing(camera, c
     assert {entry.name for entry in store.entries()} == names and psfkit.Profile.load(moved).lens
     with pytest.raises(PsfkitError, match="no stored profile"):
         store.remove("../store/*")
+
+
+def test_a_profile_of_one_sharp_photo_does_not_switch_correction_off(camera, sharp, corrected):
+    store.add(psfkit.estimate(psfkit.Photo(sharp, **TAGS)))
+    assert np.array_equal(corrected(TAGS)[0], corrected({})[0])
+    store.add(named(camera))
+    assert "far more" not in corrected(TAGS)[1]
+
+
+def test_sparse_settings_give_the_one_that_fits_or_none(camera, corrected):
+    (setting,) = named(camera).settings
+    pairs = (24, 2.8), (35, 11), (200, 2.8)
+    settings = tuple(replace(setting, focal_mm=focal, f_number=stop) for focal, stop in pairs)
+    store.add(replace(named(camera), settings=settings))
+    assert "found" in corrected(TAGS | {"focal_mm": 28, "f_number": 2.8})[1]
+    assert "is for 200 mm" in corrected(TAGS | {"focal_mm": 90, "f_number": 2.8})[1]

@@ -288,6 +288,6 @@ def test_from_a_folder_of_photos_to_a_stored_profile_and_back(run):
     assert run("profile add lenses/Old-b-1.4.psf")[0] == 0
     (entry,) = json.loads(run("profile list --json")[1])
     assert entry["lens"] == "Old <b>/1.4" and entry["name"] in run("profile list")[1]
-    assert "using the stored" in run("correct examples/photo.jpg --lens", "Old <b>/1.4")[2]
+    assert "found the stored" in run("correct examples/photo.jpg --lens", "Old <b>/1.4")[2]
     assert run("profile remove", entry["name"])[0] == 0 and run("profile list")[1] == ""
     assert run("estimate missing.jpg -o a.psf")[0] == 1 and not Path("a.psf").exists()

@@ -60,7 +60,9 @@ def test_the_corner_has_optilands_own_spot_turned_to_face_the_axis(wide):
         np.mean([optic.trace(0, height, nm, 12).y.mean() for nm in band]) / 0.016
         for band in ((0.64, 0.595), (0.48, 0.44))
     )
-    rays = optic.trace(0, height, 0.54, 40, "uniform")
+    axis, rays = (optic.trace(0, h, 0.54, 40, "uniform") for h in (0, height))
+    shift = -np.polyfit(axis.M / axis.N, axis.y, 1)[0]  # to the smallest spot on the axis
+    rays.x, rays.y = rays.x + shift * rays.L / rays.N, rays.y + shift * rays.M / rays.N
     kernels = profile.settings[0].field.kernels_at(place)[0]
     offsets = torch.view_as_complex(centroid(kernels)) * radius.sgn().conj()
     assert complex(offsets[0] - offsets[2]) == pytest.approx(red - blue, rel=0.04)
@@ -69,7 +71,7 @@ def test_the_corner_has_optilands_own_spot_turned_to_face_the_axis(wide):
     )
     assert along < across and rays.y.std() > rays.x.std()
     assert radius_rms(kernels[1]) == pytest.approx(
-        math.hypot(rays.x.std(), rays.y.std()) / 0.016, rel=0.15
+        math.hypot(rays.x.std(), rays.y.std()) / 0.016, rel=0.1
     )
 
 
@@ -91,6 +93,7 @@ def test_inches_utf16_and_json_give_the_same_lens(wide, tmp_path):
         ({"glass": "N-SF6 0 0 1.5 40"}, {}, "from its own image plane"),
         ({"glass": "MIRROR"}, {}, "mirror"),
         ({"more": "TYPE BINARY_2"}, {}, "binary_2"),
+        ({"more": "OBSC 0 3 0"}, {}, "obscuration"),
         ({}, {"f_number": 2}, "opens to f/5"),
         ({}, {"sensor_mm": (120, 80), "frame_px": (3000, 2000)}, "covers a circle of 35.9 mm"),
     ],
@@ -107,6 +110,16 @@ def test_what_is_no_design_is_named(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     with pytest.raises(PsfkitError, match=f"{name}: (is damaged|has no surfaces)"):
         psfkit.import_design(tmp_path / name, FRAME_PX, SENSOR_MM)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_stop_may_set_the_aperture_but_must_be_there(wide, tmp_path):
+    text, path = wide[0].read_text(), tmp_path / "a.zmx"
+    path.write_text(text.replace("FNUM 5 0", "FLOA").replace("STOP", "STOP\nDIAM 10 1"))
+    assert load_design(path).f_number == pytest.approx(5, abs=0.001)
+    path.write_text(text.replace("STOP", ""))
+    with pytest.raises(PsfkitError, match="stop"):
+        psfkit.import_design(path, FRAME_PX, SENSOR_MM)
 
 
 def test_pixels_must_be_square(wide):

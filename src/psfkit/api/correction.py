@@ -11,9 +11,9 @@ from psfkit.api.photos import Image, ProfileOrPath, field_on, frame_of, log, wit
 from psfkit.api.transparency import spare_cut_edges
 from psfkit.errors import UsageError
 from psfkit.files import CORRECTED, Photo
-from psfkit.measure.blind.estimate import estimate_field, shipped_estimator
-from psfkit.measure.blind.patches import choose_patches
-from psfkit.measure.blind.verdicts import confidence, contradicts
+from psfkit.measure.blind.estimate import BlindField, estimate_field, shipped_estimator
+from psfkit.measure.blind.patches import Patches, choose_patches
+from psfkit.measure.blind.verdicts import confidence, contradicts, understates
 from psfkit.measure.blind.wide import widened
 from psfkit.optics.field import Field
 from psfkit.profiles.placing import Crop
@@ -40,6 +40,7 @@ def correct(
     trust_profile: bool = False,
     lens: str | None = None,
     blind: bool = False,
+    keep_purple: bool = False,
     weights: Weights = None,
     linear: bool = False,
     focal_mm: float | None = None,
@@ -56,7 +57,7 @@ def correct(
     none fits, or the picture contradicts it and not `trust_profile`, the lens is estimated from the
     picture. An array is sRGB-coded unless `linear`. `crop` (left, top, width, height) and `turn`
     (degrees clockwise) say how the picture was made from the profile's frame. `progress` is called
-    with the share that is done.
+    with the share that is done. `keep_purple` leaves the purple round blown highlights alone.
     """
     if not 0 <= strength <= STRONGEST:
         raise UsageError(f"the strength must be from 0 to {STRONGEST:g}, not {strength}")
@@ -72,26 +73,35 @@ def correct(
     elif crop or turn:
         raise UsageError("a crop or a turn places a profile on the photo, so it needs a profile")
 
+    def choose(patches: Patches, seen: BlindField) -> tuple[Field, float]:
+        """Return the field to undo, and how strongly."""
+        share = strength
+        if known and trust_profile:
+            return known, share
+        if known and contradicts(seen, known, patches):
+            log.warning(CONTRADICTED)
+            share *= PROCESSED_SHARE
+        elif known and profile is None and understates(seen, known, patches):
+            log.warning("the photo shows far more lens blur than that, so the lens is estimated")
+        elif known:
+            return known, share
+        field = widened(shipped_estimator(where), frame, seen)
+        return field, share * confidence(field)
+
     def bands() -> Iterator[tuple[int, Tensor]]:
         if strength == 0:
             return
         patches = choose_patches(frame)
         seen = estimate_field(shipped_estimator(where), patches, frame.size_px)
-        field: Field
-        if known and (trust_profile or not contradicts(seen, known, patches)):
-            field, share = known, strength
-        else:
-            field = widened(shipped_estimator(where), frame, seen)
-            share = strength * confidence(field)
-            if known:
-                log.warning(CONTRADICTED)
-                share *= PROCESSED_SHARE
-        purple = min(strength, 1) * fringing(patches.light)
-        if share == purple == 0:
+        field, share = choose(patches, seen)
+        if share == 0:
             log.info("no lens blur was found, so the pixels are unchanged")
             return
+        purple = 0.0 if keep_purple else fringing(patches.light, field.kernels_at(patches.points))
+        if purple := purple * min(share, 1):
+            log.info("purple fringes round the highlights are removed; --keep-purple keeps them")
         restoration = Restoration(restore, field, seen.reading.noise, patches.grey, share)
-        for top, light in restoration.bands(frame) if share else frame.bands():
+        for top, light in restoration.bands(frame):
             light = without_fringes(frame, top, light, purple) if purple else light
             yield top, spare_cut_edges(photo, frame, top, light)
             if progress:

@@ -88,6 +88,12 @@ def estimate_each(
         setting = focal_mm or photo.focal_mm, f_number or photo.f_number
         return _Look(photo.camera, lens or photo.lens, frame.size_px, *setting, witness)
 
+    def fail(error: PsfkitError) -> None:
+        if not failed or isinstance(error, UsageError):
+            raise error
+        failed(error)
+
+    profiles = []
     lenses: dict[tuple[str | None, str | None], dict[tuple[int, int], _Frame]] = {}
     with computing(threads), torch.inference_mode():
         readers = min(torch.get_num_threads(), MOST_READERS)
@@ -95,9 +101,7 @@ def estimate_each(
             if progress:
                 progress(number / len(pictures))
             if isinstance(seen, PsfkitError):
-                if not failed or isinstance(seen, UsageError):
-                    raise seen
-                failed(seen)
+                fail(seen)
                 continue
             setting = seen.focal_mm, seen.f_number
             key = tuple(
@@ -106,10 +110,15 @@ def estimate_each(
             frame = lenses.setdefault((seen.camera, seen.lens), {}).setdefault(seen.frame_px, {})
             frame.setdefault(key, _Group()).sample.add(seen.witness)
             frame[key].settings.add(setting)
-        if not lenses:
-            raise PsfkitError("none of the photos could be used")
         ranked = sorted(lenses.items(), key=lambda item: -sum(map(_count, item[1].values())))
-        return [_profile(*names, frames, quarters, where) for names, frames in ranked]
+        for names, frames in ranked:
+            try:
+                profiles.append(_profile(*names, frames, quarters, where))
+            except PsfkitError as error:
+                fail(error)
+    if not profiles:
+        raise PsfkitError("none of the photos could be used")
+    return profiles
 
 
 def estimate(photos: Picture | Sequence[Picture], **options: Any) -> Profile:

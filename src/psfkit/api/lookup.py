@@ -8,15 +8,16 @@ from psfkit.profiles import store
 from psfkit.profiles.placing import Crop
 from psfkit.profiles.store import Entry, same_name
 
+RESIZED = 1.02  # a frame up to this much larger is the RAW file's
+
 
 def _is_for(entry: Entry, photo: Photo, lens: str | None) -> bool:
-    if entry.camera and photo.camera:
-        on_camera = same_name(entry.camera, photo.camera)
-    else:  # only the size then says that the pixels are as large
-        on_camera = sorted(entry.frame_px) == sorted(photo.pixels.shape[:2])
-    # A built-in lens has no name. A manual one has no focal length either.
-    named = bool(lens or (entry.camera and photo.camera and photo.focal_mm))
-    return on_camera and named and same_name(entry.lens, lens)
+    if not same_name(entry.lens, lens):
+        return False
+    if not (entry.camera and photo.camera):  # only the size then says that the pixels are as large
+        return bool(lens) and sorted(entry.frame_px) == sorted(photo.pixels.shape[:2])
+    # A built-in lens has no name. Nor has a manual one, but it tells the camera no aperture.
+    return same_name(entry.camera, photo.camera) and bool(lens or photo.f_number)
 
 
 def stored_field(
@@ -34,7 +35,7 @@ def stored_field(
     for entry in store.entries():
         if _is_for(entry, photo, lens or photo.lens):
             groups.setdefault((entry.frame_px, entry.colour, entry.camera), []).append(entry)
-    problems = [f"none is for {lens!r} on this camera"] * bool(lens and not groups)
+    problems = [f"none is for {lens!r} with this camera or frame"] * bool(lens and not groups)
     size = photo.pixels.shape[1::-1]
     # Best is the photo's own frame, then the colours of a developed photo.
     for key in sorted(groups, key=lambda key: (key[0] != size, key[1] != "rendered", not key[2])):
@@ -48,7 +49,9 @@ def stored_field(
         except PsfkitError as error:
             problems.append(str(error))
             continue
-        log.info(f"using the stored profile of {profile.title}")
+        resized = not crop and max(profile.frame_px) > RESIZED * max(size)
+        how = ", taking the photo to be a reduced copy and no crop" * resized
+        log.info(f"found the stored profile of {profile.title}{how}")
         return field
     if problems:
         log.warning(f"no stored profile fits, so the lens is estimated: {problems[0]}")

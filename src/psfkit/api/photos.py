@@ -4,6 +4,7 @@ import logging
 import math
 import os
 from collections.abc import Iterable
+from functools import partial
 from typing import TypeVar, cast
 
 import numpy as np
@@ -15,13 +16,13 @@ from psfkit.files import Photo
 from psfkit.optics.field import PSFField
 from psfkit.optics.frame import Frame
 from psfkit.profiles.placing import Crop, placed, without_rim
-from psfkit.profiles.profile import Profile
+from psfkit.profiles.profile import SETTING_TOLERANCE, Profile
 
 Image = TypeVar("Image", np.ndarray, Photo)
 ProfileOrPath = Profile | str | os.PathLike[str]
 HEADROOM = 8.0  # white lies at most this far above a picture's bright parts
 SAMPLES = 100_000
-SETTING_TOLERANCE = 1.25  # as a ratio; two thirds of a stop
+WIDEST_GAP = 2.05  # as a ratio, from a photo between settings to the nearest
 log = logging.getLogger("psfkit")
 
 
@@ -60,16 +61,23 @@ def _taken_at(
     )
 
 
+def _ratio(first: float, second: float) -> float:
+    return max(first / second, second / first)
+
+
 def mismatch(
     photo: Photo, profile: Profile, focal_mm: float | None, f_number: float | None
 ) -> str | None:
     """Return what is wrong if the photo was taken far from all of the profile's settings."""
     focal_mm, f_number = _taken_at(photo, focal_mm, f_number)
     setting = profile.setting_for(focal_mm, f_number)
-    pairs = ("%.4g mm", setting.focal_mm, focal_mm), ("f/%.3g", setting.f_number, f_number)
-    for form, have, want in pairs:
-        if have and want and max(have / want, want / have) > SETTING_TOLERANCE:
-            return f"the profile is for {form % have}, but the photo was taken at {form % want}"
+    for name, want, form in (("focal_mm", focal_mm, "%.4g mm"), ("f_number", f_number, "f/%.3g")):
+        if want and (have := getattr(setting, name)):
+            stored = filter(None, (getattr(one, name) for one in profile.settings))
+            nearest = min(stored, key=partial(_ratio, want))
+            if _ratio(have, want) > SETTING_TOLERANCE or _ratio(nearest, want) > WIDEST_GAP:
+                have = have if _ratio(have, want) > SETTING_TOLERANCE else nearest
+                return f"the profile is for {form % have}, but the photo was taken at {form % want}"
     return None
 
 

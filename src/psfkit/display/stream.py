@@ -13,8 +13,8 @@ from psfkit.display.viewer import Viewer
 from psfkit.optics.local import local_greatest, local_mean
 
 FIRST_STEPS, CUT_STEPS = 12, 4
-LARGE_PX, LARGE_RADIUS = 500_000, 0.75  # a large frame gives up a little for cells of two pixels
-WIDE_RADIUS = 3.0  # in cells; cells of four pixels need this much blur to go unnoticed
+# A large frame gives up a little for larger cells: their sides, and the blur that each needs.
+LARGE_PX, LARGE_RADII = 500_000, {2: 0.75, 4: 3.0}
 BRIGHTEST = 1.5  # a cell's target, over the mean within the blur's RMS radius
 FARTHEST_PAN = 24  # in cells, from one frame to the next
 BLOCK = 4  # change is judged on squares of this many cells
@@ -54,8 +54,11 @@ class Stream:
     """Precompensates frames of one shape. A frame that repeats settles, and then stays the same."""
 
     def __init__(self, viewer: Viewer, shape: Sequence[int], penalty: float) -> None:
-        least = LARGE_RADIUS if shape[0] * shape[1] > LARGE_PX else LEAST_RADIUS
-        cell = max(cell_for(viewer, shape, least, 2), cell_for(viewer, shape, WIDE_RADIUS, 4))
+        cell = cell_for(viewer, shape, LEAST_RADIUS, 2)
+        if shape[0] * shape[1] > LARGE_PX:
+            cell = max(
+                cell_for(viewer, shape, radius, side) for side, radius in LARGE_RADII.items()
+            )
         self.canvas, self.coded = Canvas(viewer, shape, cell), viewer.coded
         self.admm = Admm(self.canvas, viewer.weights, penalty)
         self.radius = viewer.radius_px / cell

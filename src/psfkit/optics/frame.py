@@ -1,12 +1,10 @@
 """A picture that is turned into linear light only a part at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 from torch import Tensor
-
-BAND_PX = 256
 
 
 @dataclass(frozen=True)
@@ -25,11 +23,6 @@ class Frame:
     def of(cls, light: Tensor) -> Self:
         """Return the frame of light (C, H, W) that is in memory already."""
         return cls(light.shape[2], light.shape[1], lambda rows, columns: light[:, rows, columns])
-
-    def bands(self) -> Iterator[tuple[int, Tensor]]:
-        """Yield the top row and the light of each band, from the top down."""
-        for top in range(0, self.height, BAND_PX):
-            yield top, self.read(slice(top, top + BAND_PX), slice(None))
 
     @property
     def size_px(self) -> tuple[int, int]:

@@ -17,6 +17,7 @@ from psfkit.optics.kernels import normalised, resized
 from psfkit.profiles.blending import blended, bracket
 from psfkit.profiles.exchange import LARGEST_BYTES, LARGEST_KERNEL_PX, checked_kernels
 
+SETTING_TOLERANCE = 1.25  # as a ratio; two thirds of a stop
 LEAST_SHARE = 0.03  # a setting with less weight is left out of a blend
 
 
@@ -113,8 +114,15 @@ class Profile:
             if value is None and len({getattr(one, name) for one in self.settings} - {None}) > 1:
                 option = "--" + name.replace("_", "-")
                 raise PsfkitError(f"the profile has several settings: say which with {option}")
-        parts = []
-        for focal, share in bracket([one.focal_mm for one in self.settings], focal_mm).items():
+        parts, focals = [], [one.focal_mm for one in self.settings]
+        # A focal length that was measured only at other apertures says less than one further off.
+        useful = [
+            one.focal_mm
+            for one in self.settings
+            if _spans([s.f_number for s in self.settings if s.focal_mm == one.focal_mm], f_number)
+        ]
+        focals = useful if useful and _spans(useful, focal_mm) else focals
+        for focal, share in bracket(focals, focal_mm).items():
             here = {one.f_number: one for one in reversed(self.settings) if one.focal_mm == focal}
             stops = bracket(list(here), f_number).items()
             parts += [(here[stop], share * weight) for stop, weight in stops]
@@ -157,6 +165,13 @@ class Profile:
                 f"most of a kernel lies outside {size} px: ask for up to {psf_field.size_px}"
             )
         return normalised(kernels).cpu().numpy()
+
+
+def _spans(values: list[float | None], wanted: float | None) -> bool:
+    """Return whether a value lies among or near others. What is not known fits anything."""
+    if not (wanted and (known := [value for value in values if value])):
+        return True
+    return min(known) / SETTING_TOLERANCE <= wanted <= max(known) * SETTING_TOLERANCE
 
 
 @lru_cache(maxsize=8)

@@ -73,7 +73,7 @@ def entries() -> list[Entry]:
 def add(profile: Profile, *, camera: str | None = None, lens: str | None = None) -> str:
     """Store a copy of a profile, under other names if given, and return its name in the store."""
     profile = replace(profile, camera=camera or profile.camera, lens=lens or profile.lens)
-    if not (profile.lens or (profile.camera and all(one.focal_mm for one in profile.settings))):
+    if not (profile.lens or (profile.camera and all(one.f_number for one in profile.settings))):
         raise PsfkitError("names no lens, so no photo could find it: give --lens")
     data = profile_bytes(profile)
     words = re.sub(r"[^a-z0-9]+", "-", (profile.lens or profile.title).lower())[:60].strip("-")

@@ -2,8 +2,9 @@
 
 A lens focuses violet and deep red apart from green. Round a highlight many times brighter than
 white that halo is strong, and no deconvolution can take it out, since clipping has hidden the light
-that made it. It is known instead by being purpler than the ground beyond it, at most of the
-photograph's highlights. An object that is really purple is so away from the highlight too.
+that made it. It is known instead by three signs together: the lens blurs blue more than green, most
+of the highlights are purpler at the rim than the ground beyond, and that purple is pale. A thing
+that is really purple is so away from the highlight too, and a violet lamp's glow is deep.
 """
 
 import torch
@@ -13,6 +14,7 @@ from torch import Tensor
 from psfkit.optics.coding import root_decode, root_encode
 from psfkit.optics.frame import Frame
 from psfkit.optics.local import local_mean
+from psfkit.optics.mtf import probe_otf
 
 CELL_PX = 4
 BLOWN = (0.92, 0.97)  # of the darkest colour's root code: from "bright" to "blown"
@@ -26,35 +28,51 @@ FRINGED = (
     0.6,
 )  # the share of the highlights' rims that is purple: from "chance" to "the lens"
 LEAST_RIM_CELLS = 12
+AXIAL = (0.07, 0.12)  # by how much green's mean MTF exceeds blue's: from "chance" to "the lens"
+PALE = (0.48, 0.58)  # green over blue at the rims, in the root code: from "a colour" to "a fringe"
 
 
 def _smooth(cells: Tensor, reach: int) -> Tensor:
     return local_mean(local_mean(cells, reach), reach)
 
 
+def _between(values: Tensor, limits: tuple[float, float]) -> Tensor:
+    return ((values - limits[0]) / (limits[1] - limits[0])).clamp_(0, 1)
+
+
+def _rims(blown: Tensor) -> Tensor:
+    return (blown < 0.25) & (local_mean(blown, 1) > 0.08)
+
+
 def _survey(code: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Return, for the cells of pictures (N, 3, H, W): how much of each is blown, how far it lies
     within a halo, the red and blue less green of the ground beyond, and how much ground that is."""
-    blown = code.amin(1, keepdim=True).sub_(BLOWN[0]).div_(BLOWN[1] - BLOWN[0]).clamp_(0, 1)
+    blown = _between(code.amin(1, keepdim=True), BLOWN)
     blown, cells = (F.avg_pool2d(one, CELL_PX, ceil_mode=True) for one in (blown, code))
     halo = _smooth(blown, HALO_CELLS).mul_(HALO_GAIN).clamp_(max=1)
     beyond = (1 - halo).square_()
     sums = _smooth(torch.cat([(cells[:, ::2] - cells[:, 1:2]) * beyond, beyond], 1), GROUND_CELLS)
+    green, blue = (_smooth(cells[:, 1:] * _rims(blown), 2 * HALO_CELLS) + 1e-6).split(1, 1)
+    halo *= _between(green / blue, PALE)
     return blown, halo, sums[:, :2] / (sums[:, 2:] + LEAST_GROUND / 4), sums[:, 2:]
 
 
-def fringing(patches: Tensor) -> float:
-    """Return how sure it is, 0 to 1, that the highlights in patches (n, 3, H, W) have fringes."""
-    code = root_encode(patches)
-    if code.amin(1).max() < BLOWN[0]:
+def fringing(patches: Tensor, kernels: Tensor) -> float:
+    """Return how sure it is, 0 to 1, that the highlights in patches (n, 3, H, W) have fringes.
+
+    `kernels` (n, C, k, k) are the lens's at those patches.
+    """
+    code, passed = root_encode(patches), probe_otf(kernels).abs().mean((0, 2))
+    axial = float(_between(passed[len(passed) // 2] - passed[-1], AXIAL))
+    if not axial or code.amin(1).max() < BLOWN[0]:
         return 0.0
-    blown, _, ground, amount = _survey(code)
-    rim = (blown < 0.25) & (local_mean(blown, 1) > 0.08) & (amount > LEAST_GROUND)
+    blown, halo, ground, amount = _survey(code)
+    rim = _rims(blown) & (amount > LEAST_GROUND)
     cells = F.avg_pool2d(code, CELL_PX, ceil_mode=True)
     red, blue = (cells[:, ::2] - cells[:, 1:2] - ground).split(1, 1)
     purple = (red > PURPLE[0]) & (blue > PURPLE[1]) & (cells[:, 2:] > cells[:, 1:2] + PURPLE[1])
-    share = (purple & rim).sum() / rim.sum().clamp(min=2 * LEAST_RIM_CELLS)
-    return float(((share - FRINGED[0]) / (FRINGED[1] - FRINGED[0])).clamp(0, 1))
+    share = (purple & rim & (halo > 0)).sum() / rim.sum().clamp(min=2 * LEAST_RIM_CELLS)
+    return axial * float(_between(share, FRINGED))
 
 
 def without_fringes(frame: Frame, top: int, band: Tensor, share: float) -> Tensor:

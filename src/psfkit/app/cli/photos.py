@@ -60,6 +60,9 @@ def correct(
     blind: Annotated[
         bool, Option("--blind", help="Estimate the lens from each photo, whatever is stored.")
     ] = False,
+    keep_purple: Annotated[
+        bool, Option("--keep-purple", help="Leave the purple round blown highlights alone.")
+    ] = False,
     weights: Annotated[
         Path | None, Option(metavar="FILE", help="A refiner from `psfkit train`.")
     ] = None,
@@ -88,6 +91,7 @@ def correct(
             given,
             lens=lens,
             blind=blind,
+            keep_purple=keep_purple,
             method=method.value,
             strength=strength,
             trust_profile=trust_profile,

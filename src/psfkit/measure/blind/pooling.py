@@ -171,5 +171,7 @@ def pooled_field(
         kernels = kernels + _decentring(estimator, witnesses, frame_px, nodes)
     kernels = torch.lerp(resized(nodes.new_ones(1, 1), kernels.shape[-1]), kernels, share)
     psf_field = PSFField.from_kernels(kernels.unflatten(0, (rows, columns)), frame_px)
-    uncertainty = centred.uncertainty_at(nodes).view(rows, columns)
+    # The estimator is surest of a sharp photograph, but few photographs say little of a lens.
+    least = LEAST_DOUBT * (1 + len(witnesses) ** -0.5)
+    uncertainty = centred.uncertainty_at(nodes).view(rows, columns).clamp(min=least)
     return replace(psf_field, uncertainty=uncertainty), share

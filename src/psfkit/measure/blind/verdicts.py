@@ -95,3 +95,10 @@ def contradicts(seen: BlindField, profile: Field, patches: Patches) -> bool:
     if excess.mean() < PROFILE_TOLERANCE + doubt:
         return False
     return bool(_scene_blueness(patches, kernels, seen.reading.noise) > BLUEST_SCENE)
+
+
+def understates(seen: BlindField, profile: Field, patches: Patches) -> bool:
+    """Return whether a photograph surely shows far more lens blur than the profile holds."""
+    own, claimed = (probe_otf(one.kernels_at(patches.points)).abs() for one in (seen, profile))
+    doubt = seen.uncertainty_at(patches.points).mean()
+    return bool((claimed - own).mean() > 2 * PROFILE_TOLERANCE + doubt) and confidence(seen) == 1

@@ -38,7 +38,7 @@ class Design:
 
     @property
     def f_number(self) -> float:
-        return self.focal / float(self.optic.paraxial.EPD())
+        return self.focal / float(np.ravel(self.optic.paraxial.EPD())[0])
 
     @property
     def object_distance(self) -> float:
@@ -81,11 +81,17 @@ def _zemax(path: Path) -> Design:
         raise PsfkitError("has no surfaces: it is no sequential Zemax design")
     if re.search(r"TYPE\s+COORDBRK|GLAS\s+MIRROR", text):
         raise PsfkitError("has a mirror or a coordinate break; only a centred lens can be imported")
+    if re.search(r"(?m)^\s*(OBSC|SPID|SQAP|SQOB|ELAP|ELOB|USAP|USOB|CLAP\s+[0.]*[1-9])", text):
+        raise PsfkitError(
+            "has an obscuration or an aperture that is not round, which is not traced"
+        )
     optic, radii = load_zemax_file(str(path.absolute())), []
     for number, (lines, surface) in enumerate(zip(surfaces, optic.surfaces, strict=True)):
         if glass := _words(lines, "GLAS"):
             _check_glass(glass, surface.material_post, number)
         radii.append(float((_words(lines, "DIAM") or "0")[0]) or math.inf)
+    if re.search(r"(?m)^\s*FLOA", head):  # optiland takes the stop's radius for its diameter
+        optic.set_aperture("float_by_stop_size", 2 * radii[optic.surfaces.stop_index])
     return Design(optic, UNITS_MM[(_words(head, "UNIT") or ["MM"])[0]], tuple(radii))
 
 
@@ -104,13 +110,15 @@ def _check_glass(words: list[str], material: Any, surface: int) -> None:
         known = name.lower() in (str(found.get(key)).lower() for key in ("name", "filename_no_ext"))
     if not known:
         raise PsfkitError(
-            f"surface {surface} has the glass {name}, which optiland does not know; give it as a "
-            "model glass, by its index and Abbe number"
+            f"surface {surface} has the glass {name}, which optiland does not know with the index "
+            "that the file states; give it as a model glass, with an Abbe number above 0"
         )
 
 
 def _check(design: Design) -> None:
     optic = design.optic
+    if not any(surface.is_stop for surface in optic.surfaces):
+        raise PsfkitError("names no surface as its stop")
     for number, surface in enumerate(optic.surfaces):
         place, kind = surface.geometry.cs, type(surface.geometry).__name__
         moved = any(float(getattr(place, axis)) for axis in ("x", "y", "rx", "ry"))
