@@ -16,7 +16,8 @@ from PIL import Image
 import psfkit
 from psfkit.training.screens import page
 
-DIOPTRES, READ, LEAST_WORDS = 1.5, 0.9, 80
+DIOPTRES, READ, LEAST_WORDS = 1.5, 0.9, 200
+MOST_PAGES = 10  # of large type
 SIZES_PX = [round(80 / 1.07**n, 1) for n in range(28)]
 Treatment = Callable[[np.ndarray], np.ndarray]
 
@@ -25,7 +26,7 @@ Treatment = Callable[[np.ndarray], np.ndarray]
 def _pages(size_px: float, seed: int) -> list[tuple[np.ndarray, list[str]]]:
     torch.manual_seed(seed)
     pages = []
-    while len(pages) < 2 or sum(len(words) for _, words in pages) < LEAST_WORDS:
+    while len(pages) < MOST_PAGES and sum(len(words) for _, words in pages) < LEAST_WORDS:
         codes, words = page(size_px)
         pages.append((codes.permute(1, 2, 0).numpy(), words))
     return pages

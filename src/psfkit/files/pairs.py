@@ -6,9 +6,9 @@ from pathlib import Path
 
 from psfkit.errors import PsfkitError
 from psfkit.files.folders import find_photos
-from psfkit.files.xmp import CORRECTED, SIMULATED
+from psfkit.files.xmp import CORRECTED, PRECOMPENSATED, SIMULATED
 
-_TAGS = re.compile(f"(_{CORRECTED}|_{SIMULATED})+$")
+_TAGS = re.compile(f"(_{CORRECTED}|_{SIMULATED}|_{PRECOMPENSATED})+$")
 
 
 def pair_up(result: Path, reference: Path) -> dict[Path, list[Path]]:
