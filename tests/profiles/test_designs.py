@@ -125,3 +125,8 @@ def test_the_stop_may_set_the_aperture_but_must_be_there(wide, tmp_path):
 def test_pixels_must_be_square(wide):
     with pytest.raises(UsageError, match="same shape"):
         psfkit.import_design(wide[0], (6000, 4000), (24, 36))
+
+
+def test_red_lies_outwards_in_every_quadrant(wide):
+    red = centroid(torch.tensor(wide[1].kernels((2, 2))))[:, :, 0]
+    assert red.sign().tolist() == [[[-1, -1], [1, -1]], [[-1, 1], [1, 1]]]

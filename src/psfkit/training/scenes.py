@@ -1,5 +1,6 @@
 """Sharp scenes in linear light, cut from photographs and drawings."""
 
+import colorsys
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -109,6 +110,23 @@ def _with_highlights(light: Tensor) -> Tensor:
         disc = (radius + 0.5 - torch.hypot(axis - x, axis[:, None] - y)).clamp(0, 1)
         tint = 1 - choice((0, 0.3, 0.9)) * torch.rand(count, 3, 1, 1)
         light = light + disc * tint * log_uniform(0.3, 60)
+    return light
+
+
+def with_wires(light: Tensor) -> Tensor:
+    """Return scenes crossed by thin lines, most of them of a pure colour that is no fringe."""
+    count, _, size, _ = light.shape
+    axis = centred_axis(size)
+    if chance(0.6):
+        light = torch.lerp(light, light.mean((2, 3), keepdim=True), uniform(0.8, 1))
+    for _ in range(2 + integer(3)):
+        angle = math.pi * (
+            torch.rand(count, 1, 1, 1) if chance(0.7) else torch.randint(2, (1,)) / 2
+        )
+        across = axis * angle.cos() + axis[:, None] * angle.sin() - uniform(-0.4, 0.4) * size
+        cover = (log_uniform(0.4, 1.6) + 0.5 - across.abs()).clamp(0, 1)
+        hue = colorsys.hsv_to_rgb(uniform(), choice((0, 0.85, 0.97, 1)), uniform(0.2, 1))
+        light = torch.lerp(light, torch.tensor(hue).view(3, 1, 1), cover)
     return light
 
 

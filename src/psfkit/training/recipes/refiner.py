@@ -20,7 +20,7 @@ from psfkit.training.data import Generator
 from psfkit.training.draws import chance, choice, uniform
 from psfkit.training.lenses import KERNEL_PX
 from psfkit.training.loop import Batch, Schedule
-from psfkit.training.scenes import defocus, shake, stamp
+from psfkit.training.scenes import defocus, shake, stamp, with_wires
 from psfkit.training.surveys import survey
 
 PATCH_PX = 96
@@ -33,6 +33,7 @@ HEIGHTS = torch.linspace(0, 1, 25)
 HEIGHT_ODDS = (HEIGHTS + 0.05) * (1.15 - HEIGHTS).clamp(max=0.55)  # about as a frame's pixels lie
 PROCESSED_SHARE = 0.28
 BLIND_SHARE = 0.25
+WIRED_SHARE = 0.12  # without these it takes thin coloured lines for fringes
 ODD_SHARE = 0.05  # of profiles: discs and streaks, which no design gives but a user may import
 BEYOND_FRAME_PX = 24  # how much of a patch at the frame's border is mirrored
 RIM_PX = 4  # not scored: the network sees too little round these pixels
@@ -54,7 +55,7 @@ class RefinerRecipe:
     """
 
     rate = 1e-3
-    steps = 60_000
+    steps = 84_000
 
     def __init__(self, data: Generator, schedule: Schedule, folder: Path) -> None:
         trained_here = folder / "estimator.safetensors"
@@ -88,6 +89,7 @@ class RefinerRecipe:
         points = HEIGHTS[index, None] * torch.stack([angles.cos(), angles.sin()], 1)
         highlights = chance(0.17)
         scene = torch.cat([scenes.draw(1, PATCH_PX, uniform(0.2, 1.5), highlights) for _ in points])
+        scene = with_wires(scene) if chance(WIRED_SHARE) else scene
         scene = camera.see(defocus(scene) if chance(0.04) else scene)
         kernels = camera.kernels(points)
         blind = chance(BLIND_SHARE)
