@@ -118,3 +118,12 @@ def test_memory_holds_an_even_sample_of_any_number():
 def test_a_turn_gives_the_sensors_frame(photos, learned, camera):
     turned = psfkit.estimate([np.rot90(photo, -1) for photo in photos], turn=90)
     assert error(turned, replace(camera, profile=learned)) < 0.04
+
+
+def test_one_very_sure_photo_does_not_outvote_the_rest():
+    def witness(name, level, doubt):
+        return pooling.Witness(name, None, None, None, torch.full((5, 3, 8), level + 0j), doubt, 1)
+
+    usual = [witness("usual", 0.4 + 0.015 * n, 0.09) for n in range(6)]
+    agreeing, rival = pooling.consensus([witness("odd", 0.7, 0.02), *usual])
+    assert {one.name for one in agreeing} == {"usual"} and len(agreeing) == 6 and rival is None

@@ -97,10 +97,11 @@ def consensus(witnesses: Sequence[Witness]) -> tuple[list[Witness], Witness | No
     doubt = torch.tensor([one.uncertainty for one in witnesses]).clamp(min=LEAST_DOUBT)
     apart = torch.stack([otf_variance(otfs - one).mean(1).sqrt() for one in otfs]).cpu()
     apart /= torch.hypot(doubt, doubt[:, None])
-    best = int(((ALIKE - apart).clamp(min=0) @ doubt**-2 / doubt).argmax())
-    support, rival = (
-        ((apart < ALIKE) & (apart[best] > UNLIKE)).sum(1) * (apart[best] > UNLIKE)
-    ).max(0)
+    # No photograph votes for itself: a sharp subject alone can make the estimator very sure.
+    votes = (ALIKE - apart).clamp(min=0).fill_diagonal_(0) @ (1 / doubt)
+    best = int((votes + 1e-3 / doubt).argmax())
+    unlike = apart[apart[best] < ALIKE].median(0).values > UNLIKE
+    support, rival = (((apart < ALIKE) & unlike).sum(1) * unlike).max(0)
     order = sorted(range(len(witnesses)), key=lambda n: n != best)
     agreeing = [witnesses[n] for n in order if apart[best, n] < ALIKE]
     return agreeing, witnesses[int(rival)] if support >= RIVAL_SHARE * len(witnesses) else None
