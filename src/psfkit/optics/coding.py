@@ -32,3 +32,8 @@ def root_encode(light: Tensor) -> Tensor:
 def root_decode(code: Tensor) -> Tensor:
     """Return the linear light of a root code."""
     return code.clamp(min=0).square() - ROOT_TOE
+
+
+def between(values: Tensor, limits: tuple[float, float]) -> Tensor:
+    """Return how far values lie from the first limit to the second, within 0..1."""
+    return ((values - limits[0]) / (limits[1] - limits[0])).clamp_(0, 1)

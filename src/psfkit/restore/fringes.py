@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from psfkit.optics.coding import root_decode, root_encode
+from psfkit.optics.coding import between, root_decode, root_encode
 from psfkit.optics.frame import Frame
 from psfkit.optics.local import local_mean
 from psfkit.optics.mtf import probe_otf
@@ -23,10 +23,7 @@ HALO_GAIN = 20.0  # a cell with a twentieth of its surroundings blown is wholly 
 CONTEXT_PX = 2 * (HALO_CELLS + GROUND_CELLS + 1) * CELL_PX
 LEAST_GROUND = 0.02  # the share of a cell's surroundings that must lie beyond any halo
 PURPLE = (-0.01, 0.03)  # by how much red and blue, in the root code, exceed green and the ground
-FRINGED = (
-    0.4,
-    0.6,
-)  # the share of the highlights' rims that is purple: from "chance" to "the lens"
+FRINGED = (0.4, 0.6)  # the share of the rims that is purple: from "chance" to "the lens"
 LEAST_RIM_CELLS = 12
 AXIAL = (0.07, 0.12)  # by how much green's mean MTF exceeds blue's: from "chance" to "the lens"
 PALE = (0.48, 0.58)  # green over blue at the rims, in the root code: from "a colour" to "a fringe"
@@ -36,10 +33,6 @@ def _smooth(cells: Tensor, reach: int) -> Tensor:
     return local_mean(local_mean(cells, reach), reach)
 
 
-def _between(values: Tensor, limits: tuple[float, float]) -> Tensor:
-    return ((values - limits[0]) / (limits[1] - limits[0])).clamp_(0, 1)
-
-
 def _rims(blown: Tensor) -> Tensor:
     return (blown < 0.25) & (local_mean(blown, 1) > 0.08)
 
@@ -47,13 +40,13 @@ def _rims(blown: Tensor) -> Tensor:
 def _survey(code: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Return, for the cells of pictures (N, 3, H, W): how much of each is blown, how far it lies
     within a halo, the red and blue less green of the ground beyond, and how much ground that is."""
-    blown = _between(code.amin(1, keepdim=True), BLOWN)
+    blown = between(code.amin(1, keepdim=True), BLOWN)
     blown, cells = (F.avg_pool2d(one, CELL_PX, ceil_mode=True) for one in (blown, code))
     halo = _smooth(blown, HALO_CELLS).mul_(HALO_GAIN).clamp_(max=1)
     beyond = (1 - halo).square_()
     sums = _smooth(torch.cat([(cells[:, ::2] - cells[:, 1:2]) * beyond, beyond], 1), GROUND_CELLS)
     green, blue = (_smooth(cells[:, 1:] * _rims(blown), 2 * HALO_CELLS) + 1e-6).split(1, 1)
-    halo *= _between(green / blue, PALE)
+    halo *= between(green / blue, PALE)
     return blown, halo, sums[:, :2] / (sums[:, 2:] + LEAST_GROUND / 4), sums[:, 2:]
 
 
@@ -63,7 +56,7 @@ def fringing(patches: Tensor, kernels: Tensor) -> float:
     `kernels` (n, C, k, k) are the lens's at those patches.
     """
     code, passed = root_encode(patches), probe_otf(kernels).abs().mean((0, 2))
-    axial = float(_between(passed[len(passed) // 2] - passed[-1], AXIAL))
+    axial = float(between(passed[len(passed) // 2] - passed[-1], AXIAL))
     if not axial or code.amin(1).max() < BLOWN[0]:
         return 0.0
     blown, halo, ground, amount = _survey(code)
@@ -72,7 +65,7 @@ def fringing(patches: Tensor, kernels: Tensor) -> float:
     red, blue = (cells[:, ::2] - cells[:, 1:2] - ground).split(1, 1)
     purple = (red > PURPLE[0]) & (blue > PURPLE[1]) & (cells[:, 2:] > cells[:, 1:2] + PURPLE[1])
     share = (purple & rim & (halo > 0)).sum() / rim.sum().clamp(min=2 * LEAST_RIM_CELLS)
-    return axial * float(_between(share, FRINGED))
+    return axial * float(between(share, FRINGED))
 
 
 def without_fringes(frame: Frame, top: int, band: Tensor, share: float) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor
 from psfkit.measure.blind.estimate import BlindField
 from psfkit.measure.blind.features import PATCH_PX, WINDOW_POWER, windowed_spectra
 from psfkit.measure.blind.patches import Patches
-from psfkit.optics.coding import root_encode
+from psfkit.optics.coding import between, root_encode
 from psfkit.optics.field import Field
 from psfkit.optics.mtf import PROBE_DIRECTIONS, otf_variance, probe_frequencies, probe_otf
 from psfkit.optics.otf import half_spectrum, otf, otf_at
@@ -28,10 +28,6 @@ FRINGES_PX = (0.35, 2.5)  # the mean lateral colour that the estimator can be re
 LEAST_FRINGE_SHOWN = 0.3
 
 
-def _between(value: Tensor, limits: tuple[float, float]) -> float:
-    return float(((value - limits[0]) / (limits[1] - limits[0])).clamp(0, 1))
-
-
 def confidence(field: BlindField) -> float:
     """Return the share of a blind correction, 0 to 1, that the evidence supports.
 
@@ -43,9 +39,9 @@ def confidence(field: BlindField) -> float:
     rings = otfs.unflatten(2, (-1, PROBE_DIRECTIONS))
     variation = (rings - rings.real.mean((0, 1, 3), keepdim=True)).flatten(2)
     blur, signature = (otf_variance(part).mean().sqrt() for part in (otfs - 1, variation))
-    is_blurred = _between((blur - UNSEEN_BLUR) / reading.uncertainty.mean(), SIGNIFICANCE)
-    is_lens = _between(signature, SIGNATURE)
-    return is_blurred * (WITHOUT_SIGNATURE + (1 - WITHOUT_SIGNATURE) * is_lens)
+    is_blurred = between((blur - UNSEEN_BLUR) / reading.uncertainty.mean(), SIGNIFICANCE)
+    is_lens = between(signature, SIGNATURE)
+    return float(is_blurred) * (WITHOUT_SIGNATURE + (1 - WITHOUT_SIGNATURE) * float(is_lens))
 
 
 def _scene_blueness(patches: Patches, kernels: Tensor, noise: Tensor) -> Tensor:
