@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 
 class PsfkitError(Exception):
@@ -24,3 +25,11 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
         raise PsfkitError(f"{path}: {(error.strerror or str(error)).lower()}") from error
     except MemoryError as error:
         raise PsfkitError(f"{path}: not enough memory") from error
+
+
+def require_extra(job: str, extra: str, *modules: str) -> None:
+    """Raise unless the modules of an optional extra are installed."""
+    if not all(map(find_spec, modules)):
+        raise PsfkitError(
+            f"{job} needs the `{extra}` extra: pip install '.[{extra}]' in psfkit's folder"
+        )

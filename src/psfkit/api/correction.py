@@ -11,10 +11,12 @@ from psfkit.api.photos import Image, ProfileOrPath, field_on, frame_of, log, wit
 from psfkit.api.transparency import spare_cut_edges
 from psfkit.errors import UsageError
 from psfkit.files import CORRECTED, Photo
-from psfkit.measure.blind.estimate import BlindField, estimate_field, shipped_estimator
+from psfkit.measure.blind.estimate import BlindField, estimate_field
+from psfkit.measure.blind.network import Estimator
 from psfkit.measure.blind.patches import Patches, choose_patches
 from psfkit.measure.blind.verdicts import confidence, contradicts, understates
 from psfkit.measure.blind.wide import widened
+from psfkit.networks.weights import shipped
 from psfkit.optics.field import Field
 from psfkit.profiles.placing import Crop
 from psfkit.restore.frames import Restoration
@@ -85,14 +87,14 @@ def correct(
             log.warning("the photo shows far more lens blur than that, so the lens is estimated")
         elif known:
             return known, share
-        field = widened(shipped_estimator(where), frame, seen)
+        field = widened(shipped(Estimator, where), frame, seen)
         return field, share * confidence(field)
 
     def bands() -> Iterator[tuple[int, Tensor]]:
         if strength == 0:
             return
         patches = choose_patches(frame)
-        seen = estimate_field(shipped_estimator(where), patches, frame.size_px)
+        seen = estimate_field(shipped(Estimator, where), patches, frame.size_px)
         field, share = choose(patches, seen)
         if share == 0:
             log.info("no lens blur was found, so the pixels are unchanged")

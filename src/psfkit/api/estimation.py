@@ -16,8 +16,9 @@ from psfkit.api.hardware import choose_device, computing
 from psfkit.api.photos import frame_of, log
 from psfkit.errors import PsfkitError, UsageError, naming
 from psfkit.files import Photo, xmp
-from psfkit.measure.blind.estimate import shipped_estimator
+from psfkit.measure.blind.network import Estimator
 from psfkit.measure.blind.pooling import Sample, Witness, consensus, pooled_field
+from psfkit.networks.weights import shipped
 from psfkit.optics.threads import in_parallel
 from psfkit.profiles.placing import quarter_turns
 from psfkit.profiles.profile import Profile, Setting, require_positive
@@ -71,7 +72,7 @@ def estimate_each(
     where, quarters, pictures = choose_device(device), quarter_turns(turn), list(_listed(photos))
     if not pictures:
         raise UsageError("an estimate needs a photo")
-    estimator = shipped_estimator(where)
+    estimator = shipped(Estimator, where)
 
     @torch.inference_mode()
     def look(number: int) -> _Look | PsfkitError:
@@ -175,7 +176,7 @@ def _profile(
             )
         if odd := [one.name for one in group.sample.kept if one not in agreeing]:
             log.info(f"left out {len(odd)} that are shaken or unlike the rest, such as {odd[0]}")
-        psf_field, share = pooled_field(shipped_estimator(device), agreeing, frame_px)
+        psf_field, share = pooled_field(shipped(Estimator, device), agreeing, frame_px)
         if not share:
             log.info(f"no lens blur was found in {agreeing[0].name} and its like")
         values = (

@@ -66,11 +66,13 @@ class Precompensator:
             log.info(line)
         self.needless = any(map(sees_sharply, eyes))
         with computing(threads):
-            viewer = _viewer_of(psf, coded) if psf is not None else self._viewer_of(eyes, coded)
+            viewer = (
+                _viewer_of(psf, coded) if psf is not None else self._viewer_of_eyes(eyes, coded)
+            )
         self.viewer = viewer.to(self.device)
         self._stream: Stream | None = None
 
-    def _viewer_of(self, eyes: list[Eye], coded: bool) -> Viewer:
+    def _viewer_of_eyes(self, eyes: list[Eye], coded: bool) -> Viewer:
         try:
             return Viewer.of_eyes(eyes, coded)
         except PsfkitError as error:

@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 
 import torch
 
 from psfkit.api.hardware import choose_device, computing
-from psfkit.errors import PsfkitError, UsageError
+from psfkit.errors import UsageError, require_extra
 from psfkit.networks.weights import load_network
 
 
@@ -30,10 +29,7 @@ def train(
     Training begins with the weight file `start`, or else at random. A checkpoint in `output` is
     resumed. `report` gets the validation scores at each checkpoint.
     """
-    if not (find_spec("accelerate") and find_spec("PIL")):
-        raise PsfkitError(
-            "training needs the `train` extra: pip install '.[train]' in psfkit's folder"
-        )
+    require_extra("training", "train", "accelerate", "PIL")
     from accelerate import Accelerator
 
     from psfkit.training import loop

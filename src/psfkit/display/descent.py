@@ -9,7 +9,7 @@ from psfkit.display.admm import Admm
 from psfkit.display.canvas import LEAST_RADIUS, Canvas, cell_for
 from psfkit.display.likeness import Likeness
 from psfkit.display.viewer import Viewer
-from psfkit.optics.coding import srgb_decode, srgb_encode, srgb_slope
+from psfkit.optics.coding import between, srgb_decode, srgb_encode, srgb_slope
 from psfkit.optics.local import local_greatest, local_least
 
 START_STEPS = 6
@@ -69,16 +69,10 @@ def descend(target: Tensor, viewer: Viewer) -> Tensor:
     start = Admm(canvas, weights).solve(canvas.padded(objective.target), START_STEPS)
     codes, steps = objective.encoded(canvas.cropped(start).clamp(0, 1)), STEPS[canvas.cell]
     mean, square = torch.zeros_like(codes), torch.zeros_like(codes)
-    wanted, reach = (
-        objective.likeness.target[None],
-        math.ceil(NEAR * viewer.radius_px / canvas.cell),
-    )
+    wanted = objective.likeness.target[None]
+    reach = math.ceil(NEAR * viewer.radius_px / canvas.cell)
     # Adam never rests, so it would put noise where the picture is flat.
-    pace = (
-        (local_greatest(wanted, reach) - local_least(wanted, reach))[0]
-        .div_(FULL_RANGE)
-        .clamp_(max=1)
-    )
+    pace = between(local_greatest(wanted, reach) - local_least(wanted, reach), (0, FULL_RANGE))[0]
     for step in range(1, steps + 1):
         gradient, weights = objective.gradient(codes, weights)
         mean.lerp_(gradient, 1 - MOMENTS[0])

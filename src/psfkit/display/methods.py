@@ -1,11 +1,9 @@
 """The precompensation methods, by name, and what each kind of content asks of them."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import Any, cast
+from functools import partial
 
-import torch
 from torch import Tensor
 
 from psfkit.display import baselines
@@ -18,7 +16,7 @@ from psfkit.display.networks.kerunc import KerUnc
 from psfkit.display.networks.usrnet import USRNet
 from psfkit.display.stream import Stream
 from psfkit.display.viewer import Viewer
-from psfkit.networks.weights import load_network
+from psfkit.networks.weights import shipped
 
 LIFT = 0.35  # the share of the range that a lower contrast frees, which goes below black
 TEXT_STEPS = 25
@@ -63,17 +61,10 @@ def _baseline(
     return solve(target, Canvas(viewer.expected(), target.shape[1:]))
 
 
-@cache
-def _shipped(kind: Any, device: torch.device) -> DualInput:
-    return load_network(kind).to(device)
-
-
 def _network(kind: type[DualInput], target: Tensor, viewer: Viewer, _: Content) -> Tensor:
     canvas = Canvas(viewer.expected(), target.shape[1:], multiple=SIDE_MULTIPLE)
     picture = canvas.padded(target).expand(1, 3, -1, -1)
-    shown = canvas.cropped(
-        _shipped(cast(Hashable, kind), target.device)(picture, viewer.kernels[:1])[0]
-    )
+    shown = canvas.cropped(shipped(kind, target.device)(picture, viewer.kernels[:1])[0])
     return shown if len(target) == 3 else shown.mean(0, keepdim=True)
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from psfkit.display.admm import RELAXATION, Admm
 from psfkit.display.canvas import LEAST_RADIUS, Canvas, cell_for
 from psfkit.display.viewer import Viewer
+from psfkit.optics.coding import between
 from psfkit.optics.local import local_greatest, local_mean
 
 FIRST_STEPS, CUT_STEPS = 12, 4
@@ -87,7 +88,7 @@ class Stream:
         change, level = (F.avg_pool2d(one[None, None], BLOCK, ceil_mode=True) for one in parts)
         codes = change if self.coded else (level + change).sqrt_() - level.sqrt_()
         worst = local_greatest(codes, self.reach)
-        kept = ((CHANGE[1] - worst) / (CHANGE[1] - CHANGE[0])).clamp_(0, 1)
+        kept = between(worst, CHANGE[::-1])
         if kept.mean() < LEAST_KEPT:
             return self.admm.solve(target, CUT_STEPS)
         kept = F.interpolate(kept, target.shape[1:], mode="bilinear")[0]

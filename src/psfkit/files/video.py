@@ -3,14 +3,13 @@
 import errno
 from collections.abc import Callable
 from fractions import Fraction
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from psfkit.atomic import atomic_file
-from psfkit.errors import PsfkitError, UsageError, naming
+from psfkit.errors import PsfkitError, UsageError, naming, require_extra
 
 # For each suffix of a result: its container and its encoder.
 CONTAINERS = {
@@ -46,10 +45,7 @@ def rewrite_video(
     """Write `source` with each frame, upright and as 8-bit RGB (H, W, 3), put through `change`."""
     if target.suffix.lower() not in CONTAINERS:
         raise UsageError(f"{target}: a video's name must end in {' or '.join(CONTAINERS)}")
-    if not find_spec("av"):
-        raise PsfkitError(
-            "video needs the `video` extra: pip install '.[video]' in psfkit's folder"
-        )
+    require_extra("video", "video", "av")
     import av
 
     container, encoder = CONTAINERS[target.suffix.lower()]

@@ -2,13 +2,12 @@
 
 import warnings
 from functools import cache
-from importlib.util import find_spec
 
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from psfkit.errors import PsfkitError
+from psfkit.errors import PsfkitError, require_extra
 
 WEIGHTS = "timm/vgg16.tv_in1k"  # torchvision's ImageNet weights, on Hugging Face
 SIDES_PX = (16, 2048)  # the network takes about 1.5 GB a megapixel
@@ -16,10 +15,7 @@ SIDES_PX = (16, 2048)  # the network takes about 1.5 GB a megapixel
 
 @cache
 def _network() -> nn.Module:
-    if not (find_spec("lpips") and find_spec("huggingface_hub")):
-        raise PsfkitError(
-            "LPIPS needs the `lpips` extra: pip install '.[lpips]' in psfkit's folder"
-        )
+    require_extra("LPIPS", "lpips", "lpips", "huggingface_hub")
     import lpips
     from huggingface_hub import hf_hub_download
 

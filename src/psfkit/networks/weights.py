@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import torch
 from torch import nn
@@ -42,3 +42,13 @@ def load_network(kind: type[Network], path: str | os.PathLike[str] | None = None
                 tensors[name] = tensor.contiguous(memory_format=torch.channels_last)
         network.load_state_dict(tensors, assign=True)
     return network.eval().requires_grad_(False)
+
+
+_RUNNING: dict[tuple[type, torch.device], nn.Module] = {}
+
+
+def shipped(kind: type[Network], device: torch.device) -> Network:
+    """Return the shipped network on a device. It is loaded once, and shared."""
+    if (kind, device) not in _RUNNING:
+        _RUNNING[kind, device] = load_network(kind).to(device)
+    return cast(Network, _RUNNING[kind, device])

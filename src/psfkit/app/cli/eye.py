@@ -1,6 +1,8 @@
 """`psfkit precompensate`."""
 
+from copy import copy
 from enum import StrEnum
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -116,11 +118,12 @@ def precompensate(
     if shown and shown.resolve() == targets[0].resolve():
         raise UsageError("the preview and the result need names of their own")
 
-    def precompensator(source: Path) -> psfkit.Precompensator:
+    @cache
+    def precompensator(for_video: bool) -> psfkit.Precompensator:
         return psfkit.Precompensator(
             eyes,
             psf=psf,
-            method=method or ("fast" if files.is_video(source) else "default"),
+            method=method or ("fast" if for_video else "default"),
             content=content,
             contrast=share,
             screen=size,
@@ -129,13 +132,13 @@ def precompensate(
             threads=threads,
         )
 
-    for line in precompensator(sources[0]).advice:
+    for line in precompensator(files.is_video(sources[0])).advice:
         say(line)
     done = 0
     for number, (source, target) in enumerate(zip(sources, targets, strict=True), 1):
         with reported(), progress_bar(f"{number}/{len(sources)} {source.name}") as progress:
             files.check_target(target, sources, overwrite)
-            work = precompensator(source)
+            work = copy(precompensator(files.is_video(source)))  # a stream of its own
             if files.is_video(source):
                 files.rewrite_video(source, target, work, overwrite=overwrite, progress=progress)
             else:

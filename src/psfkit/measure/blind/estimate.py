@@ -1,14 +1,12 @@
 """A PSF field from one photograph."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import torch
 from torch import Tensor
 
 from psfkit.measure.blind.network import Estimator, Reading
 from psfkit.measure.blind.patches import Patches
-from psfkit.networks.weights import load_network
 from psfkit.optics.kernels import odd
 from psfkit.optics.radial import from_centre
 
@@ -33,11 +31,6 @@ class BlindField:
     def uncertainty_at(self, points: Tensor) -> Tensor:
         radius = from_centre(points.to(self.reading.lobes), self.frame_px)
         return self.reading.at(radius.norm(dim=1)).uncertainty
-
-
-@cache
-def shipped_estimator(device: torch.device) -> Estimator:
-    return load_network(Estimator).to(device)
 
 
 def field_of(

@@ -7,13 +7,12 @@ import math
 import re
 from contextlib import redirect_stdout
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from psfkit.errors import PsfkitError
+from psfkit.errors import PsfkitError, require_extra
 
 LARGEST_BYTES = 4 << 20
 UNITS_MM = {"MM": 1.0, "CM": 10.0, "IN": 25.4, "METER": 1000.0}
@@ -50,10 +49,7 @@ def load_design(path: Path) -> Design:
     """Return the design in a file, or raise if what optiland makes of it is not what it says."""
     if path.stat().st_size > LARGEST_BYTES:
         raise PsfkitError(f"is over {LARGEST_BYTES >> 20} MB, which no lens design is")
-    if not find_spec("optiland"):
-        raise PsfkitError(
-            "a lens design needs the `designs` extra: pip install '.[designs]' in psfkit's folder"
-        )
+    require_extra("a lens design", "designs", "optiland")
     try:
         with redirect_stdout(io.StringIO()):
             design = _zemax(path) if path.suffix.lower() == ".zmx" else _optiland(path)
