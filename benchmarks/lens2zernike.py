@@ -5,6 +5,7 @@ DATA holds photos/train and photos/test. Every network is trained into RUNS, and
 
 import argparse
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -23,25 +24,25 @@ from psfkit.optics.tiling import SEAM_PX, periodic
 from psfkit.optics.wiener import wiener
 from psfkit.profiles.library import Lens, load_library
 from psfkit.training.data import Generator, read_photos
+from psfkit.training.lenses import draw_design
 from psfkit.training.loop import Batch, Schedule, train
-from psfkit.training.recipes.lens2zernike import WEIGHTS, Lens2ZernikeRecipe
+from psfkit.training.recipes.lens2zernike import WEIGHTS, Lens2ZernikeRecipe, patches
 from psfkit.training.scenes import Scenes
 from psfkit.training.wavefronts import draw_wavefront
 
 PARTS = ("oracle", "ablation", "folds")
 ABLATION = {"z": "z", "z+pW": "z pW", "z+pP": "z pP", "z+p": "z pW pP", "z+p+m": "z pW pP m"}
-FOLDS, BATCHES, RIM_PX = 5, 20, 16
+FOLDS, BATCHES, RIM_PX, SHARDS = 5, 40, 16, 150
 WIENER_WEIGHTS = torch.logspace(-3.5, -1, 8)
 
 
 class Xception(Lens2Zernike):
-    """The baseline: residual pairs of separable convolutions in place of ResNet's encoder."""
+    """The baseline: residual pairs of separable convolutions in place of ResNet's blocks."""
 
-    def __init__(self, width: int = 32) -> None:
-        super().__init__(width)
-        widths = [width, 2 * width, 4 * width, *[8 * width] * 5]
-        stem = nn.Conv2d(2, width, 3, 2, 1, bias=False), nn.BatchNorm2d(width)
-        self.encoder = nn.Sequential(*stem, *map(_Separable, widths, widths[1:]))
+    def __init__(self, width: int = 32, spectral: bool = True) -> None:
+        super().__init__(width, spectral)
+        widths = [width, width, 2 * width, 4 * width, *[8 * width] * 4]
+        self.encoder = nn.Sequential(self.encoder[0], *map(_Separable, widths, widths[1:]))
 
 
 class _Separable(nn.Module):
@@ -68,21 +69,28 @@ class Bench:
     def patches(self, lenses: Sequence[Lens]) -> Batch:
         """Return unseen photographs through `lenses`."""
         torch.manual_seed(0)
-        batches = [Lens2ZernikeRecipe.patches(self.scenes, lenses) for _ in range(BATCHES)]
+        batches = [patches(self.scenes, lenses) for _ in range(BATCHES)]
         return {key: torch.cat([one[key] for one in batches]) for key in batches[0]}
 
-    def trained(self, name: str, lenses: Sequence[Lens], losses: str, kind: type = Lens2Zernike):
+    def trained(self, name: str, losses: str, make=Lens2Zernike, unseen: Sequence[Lens] = ()):
+        """Return a network trained on the library's train split, less the `unseen` designs."""
         torch.manual_seed(0)
         recipe = Lens2ZernikeRecipe(self.data, self.schedule, self.runs)
-        recipe.network, recipe.lenses = kind(), dict.fromkeys(recipe.lenses, lenses)
+        recipe.network, recipe.shards = make(), SHARDS
         recipe.weights = {key: weight * (key in losses.split()) for key, weight in WEIGHTS.items()}
-        path = train(recipe, self.schedule, self.runs / name, Accelerator(), lambda _: None)
-        return load_network(kind, path)
+        if unseen:
+            seen = torch.tensor([lens not in unseen for lens in load_library("train")])
+            recipe.stock["train"] = [
+                {key: one[seen[shard["lens"]]] for key, one in shard.items()}
+                for shard in recipe.stock["train"]
+            ]
+        train(recipe, self.schedule, self.runs / name, Accelerator(), lambda _: None)
+        return recipe.network.cpu().eval()
 
 
 def mean_of(lenses: Sequence[Lens]) -> Tensor:
     """Return the best constant answer, which may take either twin of each wavefront."""
-    waves = torch.stack([draw_wavefront(lenses) for _ in range(1000)])
+    waves = torch.stack([draw_wavefront(draw_design(lenses)) for _ in range(1000)])
     mean = torch.eye(TERMS)[2]
     for _ in range(10):
         mean = nearer_twin(waves, mean).mean(0)
@@ -91,7 +99,7 @@ def mean_of(lenses: Sequence[Lens]) -> Tensor:
 
 @torch.no_grad()
 def answers(network: nn.Module, batch: Batch) -> Tensor:
-    return torch.cat([network(light)[0] for light in batch["light"].split(16)])
+    return torch.cat([network(network.view(light))[0] for light in batch["light"].split(16)])
 
 
 def errors(waves: Tensor, batch: Batch) -> list[str]:
@@ -128,26 +136,24 @@ def oracle(bench: Bench, network: nn.Module, unseen: Sequence[Lens]) -> None:
 
 
 def ablation(bench: Bench, unseen: Sequence[Lens]) -> None:
-    batch, seen = bench.patches(unseen), load_library("train")
-    networks = {name: bench.trained(name, seen, losses) for name, losses in ABLATION.items()}
-    networks["Xception, z"] = bench.trained("xception", seen, "z", Xception)
+    batch, pixels = bench.patches(unseen), partial(Lens2Zernike, spectral=False)
+    networks = {name: bench.trained(name, losses) for name, losses in ABLATION.items()}
+    networks["Xception, z"] = bench.trained("xception", "z", Xception)
+    networks["z+p+m, from pixels"] = bench.trained("pixels", ABLATION["z+p+m"], pixels)
     rows = [[name, *errors(answers(one, batch), batch)] for name, one in networks.items()]
-    print_rows(["Losses", "MAE, waves", "MSE"], [*rows, ["mean", *errors(mean_of(seen), batch)]])
+    rows.append(["mean", *errors(mean_of(load_library("train")), batch)])
+    print_rows(["Losses", "MAE, waves", "MSE"], rows)
 
 
 def folds(bench: Bench) -> None:
-    """Cross-validate over the whole library by family. None of these networks is shipped."""
-    families, rows = sorted({lens.family for lens in load_library()}), []
+    """Cross-validate over the train split by family. None of these networks is shipped."""
+    lenses, rows = load_library("train"), []
+    families = sorted({lens.family for lens in lenses})
     for fold in range(FOLDS):
-        unseen = [lens for lens in load_library() if lens.family in families[fold::FOLDS]]
-        seen = [lens for lens in load_library() if lens not in unseen]
-        network, batch = (
-            bench.trained(f"fold{fold}", seen, ABLATION["z+p+m"]),
-            bench.patches(unseen),
-        )
-        rows.append(
-            [str(fold), *errors(answers(network, batch), batch), *errors(mean_of(seen), batch)]
-        )
+        unseen = [lens for lens in lenses if lens.family in families[fold::FOLDS]]
+        network = bench.trained(f"fold{fold}", ABLATION["z+p+m"], unseen=unseen)
+        batch, mean = bench.patches(unseen), mean_of([one for one in lenses if one not in unseen])
+        rows.append([str(fold + 1), *errors(answers(network, batch), batch), *errors(mean, batch)])
     print_rows(["Fold", "MAE, waves", "MSE", "MAE of the mean", "MSE of the mean"], rows)
 
 
@@ -157,21 +163,13 @@ if __name__ == "__main__":
     parser.add_argument("runs", type=Path)
     parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
     parser.add_argument("--split", choices=("test", "validation"), default="test")
-    parser.add_argument("--steps", type=int, default=3000, help="of each network trained here")
-    parser.add_argument("--weights", type=Path, help="for the oracle; else z+p+m is trained")
+    parser.add_argument("--steps", type=int, default=600, help="of each network trained here")
+    parser.add_argument("--weights", type=Path, help="for the oracle  [the shipped ones]")
     options = parser.parse_args()
-    bench, unseen = (
-        Bench(options.data, options.runs, options.split, options.steps),
-        load_library(options.split),
-    )
+    bench = Bench(options.data, options.runs, options.split, options.steps)
+    unseen = load_library(options.split)
     if "oracle" in options.only:
-        oracle(
-            bench,
-            load_network(Lens2Zernike, options.weights)
-            if options.weights
-            else bench.trained("z+p+m", load_library("train"), ABLATION["z+p+m"]),
-            unseen,
-        )
+        oracle(bench, load_network(Lens2Zernike, options.weights), unseen)
     if "ablation" in options.only:
         ablation(bench, unseen)
     if "folds" in options.only:

@@ -55,10 +55,13 @@ def quality(all_cases: list[Case]) -> None:
 
 def estimated(all_cases: list[Case], photos: list[np.ndarray]) -> None:
     rows = {"8 other photos": [[]], "half of them shaken or defocused": [[]]}
+    rows["8 other photos, lens2zernike"] = [[]]
     for number, case in enumerate(all_cases):
         photo = case.photo("plain")
-        for (gains,), others in zip(rows.values(), other_photos(photos, number, case), strict=True):
-            result = psfkit.correct(photo, psfkit.estimate(others))
+        clean, mixed = other_photos(photos, number, case)
+        sets = (clean, "default"), (mixed, "default"), (clean, "lens2zernike")
+        for (gains,), (others, method) in zip(rows.values(), sets, strict=True):
+            result = psfkit.correct(photo, psfkit.estimate(others, method=method))
             gains.append(psnr(result, case.sharp) - psnr(photo, case.sharp))
     print_table("PSNR gain, dB: mean (worst lens)", ["plain"], rows, "+.2f")
 

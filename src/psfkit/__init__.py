@@ -15,10 +15,13 @@ if TYPE_CHECKING:
     from psfkit.api.estimation import estimate as estimate
     from psfkit.api.estimation import estimate_each as estimate_each
     from psfkit.api.evaluation import evaluate as evaluate
+    from psfkit.api.fields import densify as densify
+    from psfkit.api.fields import gaussian_profile as gaussian_profile
     from psfkit.api.precompensation import Precompensator as Precompensator
     from psfkit.api.precompensation import precompensate as precompensate
     from psfkit.api.simulation import simulate as simulate
     from psfkit.api.training import train as train
+    from psfkit.api.tuning import tune as tune
     from psfkit.app.report import report as report
     from psfkit.errors import PsfkitError as PsfkitError
     from psfkit.errors import UsageError as UsageError
@@ -45,9 +48,11 @@ _MODULES = {
     "calibrate": "api.calibration",
     "chart": "api.chart",
     "correct": "api.correction",
+    "densify": "api.fields",
     "estimate": "api.estimation",
     "estimate_each": "api.estimation",
     "evaluate": "api.evaluation",
+    "gaussian_profile": "api.fields",
     "import_design": "api.designs",
     "precompensate": "api.precompensation",
     "read": "files",
@@ -58,6 +63,7 @@ _MODULES = {
     "simulate": "api.simulation",
     "store": "profiles.store",
     "train": "api.training",
+    "tune": "api.tuning",
     "write": "files",
 }
 __all__ = list(_MODULES)

@@ -56,6 +56,12 @@ def test_shaken_photos_do_not_count(learned, camera, photos, scenes):
     assert error(psfkit.estimate(shaken + photos[4:]), camera) < error(learned, camera) + 0.015
 
 
+def test_photos_smeared_past_showing_the_lens_are_no_sharper_lens(photos, scenes, camera):
+    streak = torch.eye(15) / 15
+    smeared = [camera.shoot(convolve_periodic(scene, streak)) for scene in scenes[:5]]
+    assert psfkit.estimate(smeared + photos[5:]).made["photos"] == [3]
+
+
 def test_sharp_photos_give_a_profile_that_does_no_harm(scenes, sharp):
     profile = psfkit.estimate([SRGB.encode(scene.numpy(), np.uint8) for scene in scenes[:3]])
     assert psnr(psfkit.correct(sharp, profile), sharp) > 40

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median_low
 from typing import Any, NamedTuple
@@ -18,12 +18,15 @@ from psfkit.errors import PsfkitError, UsageError, naming
 from psfkit.files import Photo, xmp
 from psfkit.measure.blind.network import Estimator
 from psfkit.measure.blind.pooling import Sample, Witness, consensus, pooled_field
+from psfkit.measure.lens2zernike.field import PatchWaves, wavefront_field
+from psfkit.measure.lens2zernike.network import Lens2Zernike
 from psfkit.networks.weights import shipped
 from psfkit.optics.threads import in_parallel
 from psfkit.profiles.placing import quarter_turns
 from psfkit.profiles.profile import Profile, Setting, require_positive
 
 Picture = str | os.PathLike[str] | np.ndarray | Photo
+METHODS = {"default": None, "lens2zernike": Lens2Zernike}  # the network that reads wavefronts
 LEAST_SIDE_PX = 256
 STEPS_IN_DOUBLING = 4  # of the focal length and of the f-number; nearer settings are pooled
 MOST_READERS = 4  # each holds a whole photo
@@ -52,6 +55,7 @@ _Frame = dict[tuple[int | None, ...], _Group]  # by setting
 def estimate_each(
     photos: Picture | Sequence[Picture],
     *,
+    method: str = "default",
     linear: bool = False,
     lens: str | None = None,
     focal_mm: float | None = None,
@@ -65,14 +69,18 @@ def estimate_each(
     """Return a profile for each camera and lens among the photographs, the most used first.
 
     A photograph is a path, a folder, a Photo or an array. `lens`, `focal_mm` and `f_number` stand
-    for EXIF. One that cannot be used raises, or is handed to `failed` and passed over.
+    for EXIF. One that cannot be used raises, or is handed to `failed` and passed over. The method
+    "lens2zernike" gives the profile wavefronts too.
     """
+    if method not in METHODS:
+        raise UsageError(f"there is no method {method!r}; choose {' or '.join(METHODS)}")
     require_positive("the focal length", focal_mm)
     require_positive("the f-number", f_number)
     where, quarters, pictures = choose_device(device), quarter_turns(turn), list(_listed(photos))
     if not pictures:
         raise UsageError("an estimate needs a photo")
-    estimator = shipped(Estimator, where)
+    estimator, kind = shipped(Estimator, where), METHODS[method]
+    reader = shipped(kind, where) if kind else None
 
     @torch.inference_mode()
     def look(number: int) -> _Look | PsfkitError:
@@ -84,6 +92,8 @@ def estimate_each(
                 photo = _checked(Photo.of(photo, linear))
                 frame = frame_of(photo, where)
                 witness = Witness.of(name, estimator, frame)
+                if reader:
+                    witness = replace(witness, waves=PatchWaves.of(reader, frame))
         except PsfkitError as error:
             return error
         setting = focal_mm or photo.focal_mm, f_number or photo.f_number
@@ -179,10 +189,15 @@ def _profile(
         psf_field, share = pooled_field(shipped(Estimator, device), agreeing, frame_px)
         if not share:
             log.info(f"no lens blur was found in {agreeing[0].name} and its like")
-        values = (
+        focal_mm, f_number = (
             median_low(column) if column[0] else None
             for column in zip(*group.settings, strict=True)
         )
-        settings.append(Setting(psf_field.turned(-quarters % 4).to(torch.device("cpu")), *values))
+        wavefronts, back = None, -quarters % 4
+        if read := [one.waves for one in agreeing if one.waves]:
+            psf_field, wavefronts = wavefront_field(read, psf_field, share)
+            wavefronts = wavefronts.turned(back)
+        psf_field = psf_field.turned(back).to(torch.device("cpu"))
+        settings.append(Setting(psf_field, focal_mm, f_number, wavefronts=wavefronts))
         used.append(len(agreeing))
     return Profile(tuple(settings), camera, lens, made={"method": "photos", "photos": used})

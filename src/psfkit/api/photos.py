@@ -15,6 +15,7 @@ from psfkit.errors import UsageError
 from psfkit.files import Photo
 from psfkit.optics.field import PSFField
 from psfkit.optics.frame import Frame
+from psfkit.profiles.densifying import filled_in
 from psfkit.profiles.placing import Crop, placed, without_rim
 from psfkit.profiles.profile import SETTING_TOLERANCE, Profile
 
@@ -81,6 +82,14 @@ def mismatch(
     return None
 
 
+def profile_of(profile: ProfileOrPath) -> Profile:
+    if isinstance(profile, str | os.PathLike):
+        return Profile.load(profile)
+    if not isinstance(profile, Profile):
+        raise UsageError("a profile is a Profile or a path; Profile.from_kernels takes kernels")
+    return profile
+
+
 def field_on(
     photo: Photo,
     profile: ProfileOrPath,
@@ -90,10 +99,7 @@ def field_on(
     turn: int | None,
 ) -> PSFField:
     """Return the profile's field for the photo's settings, in the photo's own pixels."""
-    if isinstance(profile, str | os.PathLike):
-        profile = Profile.load(profile)
-    if not isinstance(profile, Profile):
-        raise UsageError("a profile is a Profile or a path; Profile.from_kernels takes kernels")
+    profile = profile_of(profile)
     if problem := mismatch(photo, profile, focal_mm, f_number):
         log.warning(problem)
     setting = profile.setting_for(*_taken_at(photo, focal_mm, f_number))
@@ -102,4 +108,4 @@ def field_on(
         crop = without_rim(profile.frame_px, photo_px) or without_rim(
             profile.frame_px, photo_px[::-1]
         )
-    return placed(setting.field, photo_px, crop, turn)
+    return placed(filled_in(setting.field), photo_px, crop, turn)

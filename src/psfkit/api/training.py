@@ -5,10 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
+from accelerate import Accelerator
 
 from psfkit.api.hardware import choose_device, computing
-from psfkit.errors import UsageError, require_extra
+from psfkit.errors import UsageError
 from psfkit.networks.weights import load_network
+from psfkit.training import loop
+from psfkit.training.data import Generator, read_photos
+from psfkit.training.recipes import RECIPES
 
 
 def train(
@@ -29,13 +33,6 @@ def train(
     Training begins with the weight file `start`, or else at random. A checkpoint in `output` is
     resumed. `report` gets the validation scores at each checkpoint.
     """
-    require_extra("training", "train", "accelerate", "PIL")
-    from accelerate import Accelerator
-
-    from psfkit.training import loop
-    from psfkit.training.data import Generator, read_photos
-    from psfkit.training.recipes import RECIPES
-
     if recipe not in RECIPES:
         raise UsageError(f"there is no recipe {recipe!r}; choose {' or '.join(RECIPES)}")
     kind = getattr(RECIPES[recipe], "kind", None)  # only a paper's network has a second size
@@ -54,7 +51,7 @@ def train(
         torch.manual_seed(seed)
         made = RECIPES[recipe](Generator(read_photos(Path(data))), schedule, Path(output))
         if start:
-            made.network = load_network(type(made.network), start).train().requires_grad_()
+            made.network = load_network(type(made.network), start).train()
         elif kind and size == "published":
             made.network = kind(**kind.published)
         return loop.train(made, schedule, Path(output), accelerator, report)

@@ -17,9 +17,9 @@ def convolution_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if device.type == "cpu" and native else torch.float32
 
 
-def reduced_precision(device: torch.device) -> torch.autocast:
+def reduced_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
     """Return a context in which convolutions on `device` run in `convolution_dtype`."""
-    enabled = convolution_dtype(device) == torch.bfloat16
+    enabled = wanted and convolution_dtype(device) == torch.bfloat16
     return torch.autocast(device.type, torch.bfloat16, enabled)
 
 

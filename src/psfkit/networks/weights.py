@@ -31,17 +31,33 @@ def weights_bytes(network: nn.Module, steps: int) -> bytes:
     return packed(document, {name: t.half() if t.is_floating_point() else t for name, t in state})
 
 
-def load_network(kind: type[Network], path: str | os.PathLike[str] | None = None) -> Network:
-    """Return the network in a weight file, or the shipped one, ready to run on the CPU."""
-    path = path or SHIPPED / f"{name_of(kind)}.safetensors"
-    with naming(path), opened(path, name_of(kind), FORMAT_VERSION) as (document, tensors):
+def load_network(
+    kind: type[Network], path: str | os.PathLike[str] | None = None, within: str | None = None
+) -> Network:
+    """Return the network in a weight file, or the shipped one, ready to run on the CPU.
+
+    `within` names a larger network of which it is a part, under its own name.
+    """
+    own = name_of(kind)
+    path = path or SHIPPED / f"{within or own}.safetensors"
+    with naming(path), opened(path, within or own, FORMAT_VERSION) as (document, stored):
+        config, prefix = (
+            (document["config"][own], f"{own}.") if within else (document["config"], "")
+        )
         with torch.device("meta"):
-            network = kind(**document["config"])
+            network = kind(**config)
+        tensors = {k.removeprefix(prefix): t for k, t in stored.items() if k.startswith(prefix)}
         for name, tensor in tensors.items():
             if tensor.ndim == 4:
                 tensors[name] = tensor.contiguous(memory_format=torch.channels_last)
         network.load_state_dict(tensors, assign=True)
     return network.eval().requires_grad_(False)
+
+
+def latest(kind: type[Network], folder: Path) -> Network:
+    """Return the network that was trained into a folder, or else the shipped one."""
+    path = folder / f"{name_of(kind)}.safetensors"
+    return load_network(kind, path if path.exists() else None)
 
 
 _RUNNING: dict[tuple[type, torch.device], nn.Module] = {}

@@ -115,6 +115,11 @@ class PSFField:
         nodes, weights, _ = self._neighbours(points.to(self.kernels))
         return (self.uncertainty.flatten()[nodes] * weights).sum(1)
 
+    def around(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the kernels (n, 4, C, k, k) and positions (n, 4, 2) of the nodes round points."""
+        nodes, _, _ = self._neighbours(points.to(self.kernels))
+        return self._at_pitch.flatten(0, 1)[nodes], grid_points(self.node_x, self.node_y)[nodes]
+
     def to(self, device: torch.device) -> Self:
         return replace(self, **{name: getattr(self, name).to(device) for name in TENSORS})
 
@@ -177,7 +182,7 @@ class PSFField:
         )
 
     @cached_property
-    def _has_negative_lobes(self) -> bool:
+    def has_negative_lobes(self) -> bool:
         return bool(self._at_pitch.min() < -ROUNDING)
 
     @cached_property
@@ -193,7 +198,7 @@ class PSFField:
         return (end * start.conj() + (cell / 4) ** 2).angle()
 
     @cached_property
-    def _turns_with_radius(self) -> bool:
+    def turns_with_radius(self) -> bool:
         """Whether neighbours match better when turned about the axis, as a whole lens's do."""
         _, stretch, skew = self._shapes
         radii = self._radii(grid_points(self.node_x, self.node_y)).view(*self.uncertainty.shape, 1)
@@ -212,7 +217,7 @@ class PSFField:
         nodes, weights, trend = self._neighbours(points)
         size, stretch, _ = (moment.flatten(0, 1)[nodes] for moment in self._shapes)
         radii = self._radii(grid_points(self.node_x, self.node_y)[nodes])
-        turn = self._turn(radii, self._radii(points)[:, None])[..., None] * self._turns_with_radius
+        turn = self._turn(radii, self._radii(points)[:, None])[..., None] * self.turns_with_radius
         trend = trend[..., None]
         wanted = (trend * size).sum(1), (trend * stretch * (2j * turn).exp()).sum(1)
         to_circle = kernel.ellipse_matrix(-wanted[0], -wanted[1])[:, None]
@@ -223,4 +228,4 @@ class PSFField:
         moved = kernel.warped(sources, matrices, centres - (matrices @ centre[..., None])[..., 0])
         kernels = (moved * weights[..., None, None, None]).sum(1)
         # The interpolation's own lobes would draw a dark ring round a bright lamp.
-        return kernels if self._has_negative_lobes else kernel.normalised(kernels.clamp(min=0))
+        return kernels if self.has_negative_lobes else kernel.normalised(kernels.clamp(min=0))

@@ -131,11 +131,17 @@ def turn_matrix(angle: Tensor) -> Tensor:
     )
 
 
-def warped(kernels: Tensor, matrices: Tensor, shifts: Tensor) -> Tensor:
-    """Return the kernels K(matrix @ x + shift), for matrices (..., 2, 2) and shifts (..., 2)."""
-    size = kernels.shape[-1]
-    axis = centred_axis(size, kernels.device)
+def warped(kernels: Tensor, matrices: Tensor, shifts: Tensor, size: int | None = None) -> Tensor:
+    """Return the kernels K(matrix @ x + shift), for matrices (..., 2, 2) and shifts (..., 2).
+
+    They are `size` wide, or else as wide as before.
+    """
+    before = kernels.shape[-1]
+    axis = centred_axis(size or before, kernels.device)
     positions = torch.stack(torch.meshgrid(axis, axis, indexing="xy"), -1).flatten(0, 1)
-    grid = (positions @ matrices.mT + shifts[..., None, :]).view(-1, size, size, 2) / (size // 2)
-    moved = F.grid_sample(kernels.reshape(-1, 1, size, size), grid, "bicubic", align_corners=True)
-    return normalised(moved.view(kernels.shape))
+    grid = (positions @ matrices.mT + shifts[..., None, :]) / (before // 2)
+    grid = grid.view(-1, len(axis), len(axis), 2)
+    # Colours that share their matrix are sampled together.
+    sources = kernels.reshape(len(grid), -1, before, before)
+    moved = F.grid_sample(sources, grid, "bicubic", align_corners=True)
+    return normalised(moved.view(*kernels.shape[:-2], len(axis), len(axis)))

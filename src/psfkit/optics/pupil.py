@@ -6,6 +6,7 @@ positive term 2 moves the spot to the right and a positive term 3 moves it down.
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import torch
 from scipy.fft import next_fast_len
@@ -18,6 +19,16 @@ from psfkit.optics.otf import centred_axis, phasors
 LEAST_PUPIL_SAMPLES = 96
 
 
+@lru_cache(maxsize=8)
+@torch.inference_mode(False)
+def _sampled_pupil(terms: int, samples: int, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the positions along one axis, the aperture, and Zernike's terms over it."""
+    x = (torch.arange(samples, device=device) + 0.5) * (2 / samples) - 1
+    x_grid, y_grid = torch.meshgrid(x, x, indexing="xy")
+    aperture = ((1 - torch.hypot(x_grid, y_grid)) * samples / 2 + 0.5).clamp(0, 1)
+    return x, aperture, zernike.basis(terms, x_grid, y_grid)
+
+
 def intensity(waves: Tensor, position: Tensor) -> Tensor:
     """Return the PSF (..., n, n) on a grid of positions (n,), in units of wavelength x f-number.
 
@@ -25,14 +36,11 @@ def intensity(waves: Tensor, position: Tensor) -> Tensor:
     """
     # A sampled pupil repeats its PSF every `samples` units; that must be well outside the grid.
     samples = max(LEAST_PUPIL_SAMPLES, math.ceil(3 * float(position.abs().max())))
-    x = (torch.arange(samples, device=waves.device) + 0.5) * (2 / samples) - 1
-    x_grid, y_grid = torch.meshgrid(x, x, indexing="xy")
-    aperture = ((1 - torch.hypot(x_grid, y_grid)) * samples / 2 + 0.5).clamp(0, 1)
-    phase = 2 * math.pi * torch.tensordot(waves, zernike.basis(waves.shape[-1], x_grid, y_grid), 1)
+    x, aperture, terms = _sampled_pupil(waves.shape[-1], samples, waves.device)
+    phase = torch.tensordot(2 * math.pi * waves, terms, 1)
+    pupil = torch.complex(aperture * phase.cos(), aperture * phase.sin())
     transform = phasors(position / 2, x)
-    amplitude = (
-        transform @ torch.polar(aperture.expand_as(phase), phase) @ transform.T / aperture.sum()
-    )
+    amplitude = transform @ pupil @ transform.T / aperture.sum()
     return amplitude.real.square() + amplitude.imag.square()
 
 

@@ -71,6 +71,11 @@ class Tiling:
             [x, torch.full_like(x, (top + min(top + self.step, self.height)) / 2)], 1
         )
 
+    def middles(self, row: int) -> Tensor:
+        """Return x and y (columns, 2) of the middle of each tile of a row."""
+        x = torch.arange(self.columns) + 0.5
+        return self.step * torch.stack([x, torch.full_like(x, row + 0.5)], 1)
+
     def cut(self, frame: Frame, row: int, column: int) -> Tensor:
         """Return one tile (C, size, size), mirrored where it reaches beyond the frame."""
         top, left = (cell * self.step - (self.size - self.step) // 2 for cell in (row, column))

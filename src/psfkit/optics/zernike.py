@@ -49,6 +49,13 @@ def slopes(terms: int, x: Tensor, y: Tensor) -> Tensor:
         return torch.stack([torch.stack(torch.autograd.grad(value, (x, y))) for value in values])
 
 
+def mirrored(waves: Tensor) -> Tensor:
+    """Return wavefronts (..., terms) turned upside down."""
+    return waves * waves.new_tensor(
+        [1 - 2 * (noll_orders(j + 1)[1] < 0) for j in range(waves.shape[-1])]
+    )
+
+
 def turned(waves: Tensor, angle: Tensor) -> Tensor:
     """Return wavefronts (..., terms) turned by `angle` (...) radians, from x towards y.
 

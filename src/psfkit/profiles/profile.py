@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Self
 
@@ -12,9 +12,11 @@ import torch
 from torch import Tensor
 
 from psfkit.errors import PsfkitError, UsageError
+from psfkit.optics import zernike
 from psfkit.optics.field import PSFField, cell_centres, grid_points
 from psfkit.optics.kernels import normalised, resized
 from psfkit.profiles.blending import blended, bracket
+from psfkit.profiles.densifying import filled_in
 from psfkit.profiles.exchange import LARGEST_BYTES, LARGEST_KERNEL_PX, checked_kernels
 
 SETTING_TOLERANCE = 1.25  # as a ratio; two thirds of a stop
@@ -27,6 +29,11 @@ class Wavefronts:
 
     waves: Tensor
     wavelengths_nm: tuple[float, ...]  # one for each colour
+
+    def turned(self, quarters: int) -> Self:
+        """Return the wavefronts of the frame turned clockwise by so many right angles."""
+        angle = self.waves.new_tensor(quarters * math.pi / 2)
+        return replace(self, waves=zernike.turned(self.waves.rot90(-quarters), angle))
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +162,7 @@ class Profile:
             )
         if rows * columns * psf_field.kernels.shape[2] * size**2 * 4 > LARGEST_BYTES:
             raise UsageError(f"these kernels would take over {LARGEST_BYTES >> 20} MB")
-        width, height = self.frame_px
+        (width, height), psf_field = self.frame_px, filled_in(psf_field) if grid else psf_field
         points = grid_points(cell_centres(columns, width), cell_centres(rows, height))
         kernels = torch.stack(
             [resized(psf_field.kernels_at(row), size) for row in points.split(columns)]

@@ -17,8 +17,8 @@ LATERAL_COLOUR_PX = 2.0
 
 def aligned(light: Tensor, kernels: Tensor, share: float) -> tuple[Tensor, Tensor]:
     """Return periodic tiles (N, C, H, W) moved back by `share` of their large shifts, and kernels
-    (N, C, k, k) without those shifts."""
-    centres = centroid(kernels)
+    (N, p, C, k, k) without them. The shifts are those of each tile's first kernel."""
+    centres = centroid(kernels[:, 0])
     green = centres[:, centres.shape[1] // 2, None]
     shifts = F.softshrink(green, COMMON_SHIFT_PX) + F.softshrink(centres - green, LATERAL_COLOUR_PX)
     if not shifts.any():
@@ -27,4 +27,4 @@ def aligned(light: Tensor, kernels: Tensor, share: float) -> tuple[Tensor, Tenso
     moved = torch.fft.irfft2(torch.fft.rfft2(light) * shift_otf(-share * shifts, shape), shape)
     reach = math.ceil(float(shifts.abs().max()))  # the bounds keep hard edges from ringing
     moved.clamp_(local_least(light, reach), local_greatest(light, reach))
-    return moved, resampled(kernels, 1, -shifts, kernels.shape[-1])
+    return moved, resampled(kernels, 1, -shifts[:, None], kernels.shape[-1])

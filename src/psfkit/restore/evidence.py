@@ -1,6 +1,6 @@
 """What is known of a batch of tiles, and its deconvolution."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -12,6 +12,21 @@ from psfkit.optics.wiener import wiener
 
 COLOUR_SMOOTHNESS = 12.0  # colour differences have this much less gradient energy than luminance
 LEAST_WEIGHT = 1e-4  # even a noiseless tile is not quite the convolution that the filter assumes
+Offsets = Sequence[tuple[float, float]]
+
+
+@dataclass(frozen=True, eq=False)
+class Probes:
+    """The kernels (N, p, 3, k, k) at several points of each tile, for a method that wants them."""
+
+    kernels: Tensor
+    centres: Tensor  # (N, 2): of the tiles, in half-diagonals from the frame's centre
+    step: Tensor | float  # from one tile to the next, in half-diagonals; or (N, 1, 1)
+    step_px: int
+
+    def places(self, offsets: Offsets) -> Tensor:
+        """Return the points (N, p, 2) that lie so many steps from each tile's centre."""
+        return self.centres[:, None] + self.step * self.centres.new_tensor(offsets)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,17 +41,21 @@ class Evidence:
     kernels: Tensor
     uncertainty: Tensor
     noise: Tensor
+    probes: Probes | None = None
 
-    def deconvolved(self, scene_gradients: Sequence[float], border: int) -> list[Tensor]:
-        """Return the root code of the tiles, then of a Wiener result for each RMS scene gradient.
-
-        `border` pixels are cut from every side.
-        """
+    def filtered(self, scene_gradients: Sequence[float]) -> Iterator[Tensor]:
+        """Yield the light of a Wiener result for each RMS scene gradient."""
         variance = self.noise.square()
         luminance, colour = variance[:, 0], COLOUR_SMOOTHNESS * variance.mean(1)
         energies = self.light.new_tensor(scene_gradients).square().view(-1, 1, 1)
         weights = torch.stack([luminance, colour], 1) / energies + LEAST_WEIGHT
         height, width = self.light.shape[-2:]
-        results = wiener(self.light, otf(self.kernels, (height, width)), weights, self.uncertainty)
+        return wiener(self.light, otf(self.kernels, (height, width)), weights, self.uncertainty)
+
+    def deconvolved(self, scene_gradients: Sequence[float], border: int) -> list[Tensor]:
+        """Return the root code of the tiles, then of each `filtered` result, less a border."""
+        height, width = self.light.shape[-2:]
         inner = (..., slice(border, height - border), slice(border, width - border))
-        return [root_encode(light[inner]) for light in (self.light, *results)]
+        return [
+            root_encode(light[inner]) for light in (self.light, *self.filtered(scene_gradients))
+        ]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -12,13 +12,15 @@ from psfkit.optics.field import Field, cell_centres, grid_points
 from psfkit.optics.frame import Frame
 from psfkit.optics.kernels import radius_rms
 from psfkit.optics.mtf import otf_variance, probe_otf
+from psfkit.optics.radial import from_centre
 from psfkit.optics.threads import in_parallel
 from psfkit.optics.tiling import SEAM_PX, Tiling, fast_length, periodic
 from psfkit.restore.alignment import aligned
-from psfkit.restore.evidence import Evidence
+from psfkit.restore.evidence import Evidence, Probes
 from psfkit.restore.halos import without_halos
 
-# A method returns the root code of the tiles and of its result, less a border on every side.
+# A method returns the root code of the tiles and of its result, less a border on every side. It
+# may have a `step_px` of its own, and `probes`: where in a tile, in steps, it wants more kernels.
 Method = Callable[[Evidence, int], tuple[Tensor, Tensor]]
 
 # A larger frame's PSF changes more slowly, so its tiles can be larger. A shorter step would waste
@@ -46,17 +48,27 @@ class Restoration:
         """Yield the top row and the restored light (C, h, W) of each band, from the top down."""
         samples = grid_points(cell_centres(5, frame.width), cell_centres(5, frame.height))
         radius_px = float(radius_rms(self.field.kernels_at(samples)).quantile(0.9))
-        tiling = _tiling(frame, radius_px, self._step_px(frame, samples))
+        step_px = getattr(self.method, "step_px", None) or self._step_px(frame, samples)
+        tiling = _tiling(frame, radius_px, step_px)
+        step = 2 * tiling.step / math.hypot(*frame.size_px)
         on_cpu = self.noise.device.type == "cpu"
         batch = max(PIXELS_AT_ONCE["cpu" if on_cpu else "other"] // tiling.size**2, 1)
 
         def restore_tiles(row: int) -> Iterator[Tensor]:
             points = tiling.centres(row)
             kernels, doubts = self.field.kernels_at(points), self.field.uncertainty_at(points)
+            kernels, middles = kernels[:, None], tiling.middles(row)
+            if offsets := getattr(self.method, "probes", None):
+                probed = (middles[:, None] + tiling.step * torch.tensor(offsets)).flatten(0, 1)
+                probed = probed.clamp(torch.zeros(2), torch.tensor(frame.size_px))
+                more = self.field.kernels_at(probed).unflatten(0, (-1, len(offsets)))
+                kernels = torch.cat([kernels, more], 1)
+            middles = from_centre(middles, frame.size_px).to(kernels)
             for first in range(0, tiling.columns, batch):
                 at = slice(first, first + batch)
                 tiles = torch.stack([tiling.cut(frame, row, n) for n in range(tiling.columns)[at]])
-                yield from self._restore(tiles, kernels[at], doubts[at], radius_px, frame.white)
+                probes = Probes(kernels[at], middles[at], step, tiling.step)
+                yield from self._restore(tiles, probes, doubts[at], radius_px, frame.white)
 
         @torch.inference_mode()
         def restore_row(row: int) -> Tensor:
@@ -80,17 +92,19 @@ class Restoration:
         return step / 2 if change > QUICK_CHANGE + doubt else step
 
     def _restore(
-        self, tiles: Tensor, kernels: Tensor, uncertainty: Tensor, radius_px: float, white: float
+        self, tiles: Tensor, probes: Probes, uncertainty: Tensor, radius_px: float, white: float
     ) -> Tensor:
-        border = _border(radius_px)
+        border, kernels = _border(radius_px), probes.kernels
         if self.grey:
-            kernels = kernels.mean(1, keepdim=True)
+            kernels = kernels.mean(2, keepdim=True)
         light, kernels = aligned(periodic(tiles), kernels, min(self.strength, 1))
+        kernels = kernels.expand(-1, -1, 3, -1, -1)
         evidence = Evidence(
             light=(light / white).clamp_(max=1).expand(-1, 3, -1, -1),
-            kernels=kernels.expand(-1, 3, -1, -1),
+            kernels=kernels[:, 0],
             uncertainty=uncertainty,
             noise=self.noise.expand(len(light), 2),
+            probes=replace(probes, kernels=kernels[:, 1:]) if kernels.shape[1] > 1 else None,
         )
         code, result = self.method(evidence, border)
         if self.strength != 1:

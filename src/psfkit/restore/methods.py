@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import torch
 
@@ -11,20 +11,22 @@ from psfkit.networks.precision import for_running
 from psfkit.networks.weights import load_network
 from psfkit.restore.fast import restore_fast
 from psfkit.restore.frames import Method
+from psfkit.restore.piabc.network import PIABC
 from psfkit.restore.refiner import Refiner
 
 Weights = str | os.PathLike[str] | None
+NETWORKS: dict[str, type[Refiner | PIABC]] = {"default": Refiner, "piabc": PIABC}
 
 
 @cache
-def _shipped_refiner(device: torch.device) -> Refiner:
-    return for_running(load_network(Refiner), device)
+def _shipped(name: str, device: torch.device) -> Method:
+    return for_running(load_network(NETWORKS[name]), device)
 
 
-def _default(weights: Weights, device: torch.device | str) -> Method:
+def _learned(name: str, weights: Weights, device: torch.device | str) -> Method:
     if weights:
-        return for_running(load_network(Refiner, weights), torch.device(device))
-    return _shipped_refiner(torch.device(device))
+        return for_running(load_network(NETWORKS[name], weights), torch.device(device))
+    return _shipped(name, torch.device(device))
 
 
 def _fast(weights: Weights, _: torch.device | str) -> Method:
@@ -34,8 +36,9 @@ def _fast(weights: Weights, _: torch.device | str) -> Method:
 
 
 METHODS: dict[str, Callable[[Weights, torch.device | str], Method]] = {
-    "default": _default,
+    "default": partial(_learned, "default"),
     "fast": _fast,
+    "piabc": partial(_learned, "piabc"),
 }
 
 

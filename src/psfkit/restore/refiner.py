@@ -13,7 +13,7 @@ DIFFERENCE_GAIN = 8.0  # brings what a deconvolution changes to about unit size
 FACTS = 2 + 2 + 3 * 4
 
 
-def _facts(evidence: Evidence) -> Tensor:
+def facts_of(evidence: Evidence) -> Tensor:
     """Return the noise, how sure the PSF is, and each colour's MTF in four bands, (N, FACTS)."""
     transfer = probe_otf(evidence.kernels).abs()
     uncertainty = evidence.uncertainty[:, None]
@@ -73,8 +73,12 @@ class Refiner(nn.Module):
         What is left must be a multiple of 8 pixels wide.
         """
         code, cautious, bold = evidence.deconvolved(SCENE_GRADIENTS, border)
+        return code, self.refine(code, cautious, bold, facts_of(evidence))
+
+    def refine(self, code: Tensor, cautious: Tensor, bold: Tensor, facts: Tensor) -> Tensor:
+        """Return the result for tiles and two deconvolutions of them; `bold` is overwritten."""
         steps = cautious - code, bold.sub_(cautious)
-        facts = self.facts(_facts(evidence))
+        facts = self.facts(facts)
         dtype = convolution_dtype(code.device)
         inputs = torch.cat([part.to(dtype) for part in (code - 0.5, *steps)], 1)
         inputs[:, :3] *= 2
@@ -89,7 +93,7 @@ class Refiner(nn.Module):
             output = self.head(fine)
         residual, share = _pixels(output.float()).split([3, 1], 1)
         result = torch.add(cautious, residual, alpha=1 / DIFFERENCE_GAIN)
-        return code, result.addcmul(steps[1], share)
+        return result.addcmul(steps[1], share)
 
 
 def _pixels(cells: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from psfkit.optics.otf import convolve_periodic, kernels_from_otf, unsharp_otf
 from psfkit.optics.sensor import Sensor, demosaic, mosaic
 from psfkit.profiles.library import Lens
 from psfkit.training.draws import chance, log_uniform, uniform
-from psfkit.training.lenses import FREQUENCY, KERNEL_PX, RandomLens, random_lens
+from psfkit.training.lenses import FREQUENCY, KERNEL_PX, Optics, random_lens
 
 # Correction is not denoising: this share of the luminance noise, and so of film grain, stays.
 GRAIN_KEPT = 0.7
@@ -50,7 +50,7 @@ def _through_jpeg(codes: Tensor, quality: int, subsampled: bool) -> Tensor:
 class Camera:
     """A lens, a sensor, and the processing that makes a file of what it records."""
 
-    lens: RandomLens
+    lens: Optics
     sensor: Sensor
     grey: bool
     bayer: bool

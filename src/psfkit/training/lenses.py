@@ -3,11 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from psfkit.optics.otf import half_spectrum, otf
+from psfkit.optics.kernels import normalised
+from psfkit.optics.otf import centred_axis, half_spectrum, kernels_from_otf, otf
+from psfkit.optics.radial import from_centre
 from psfkit.profiles.library import Lens
 from psfkit.profiles.rays import RayField
 from psfkit.training.draws import chance, choice, log_uniform, uniform
@@ -15,9 +18,15 @@ from psfkit.training.draws import chance, choice, log_uniform, uniform
 KERNEL_PX = 33
 RAYS = 192  # for each wavelength
 STOPS = (1.0, 0.875, 0.75, 0.75, 0.625, 0.5)
+HALO_SHARE = 0.1
 GRID = (KERNEL_PX, KERNEL_PX)
 _FX, _FY = half_spectrum(GRID, torch.device("cpu"))
 FREQUENCY = torch.hypot(_FX, _FY)
+
+
+class Optics(Protocol):
+    def otfs(self, points: Tensor) -> Tensor:
+        """Return half spectra (n, 3, ...) on `GRID` at points (n, 2)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +40,24 @@ class RandomLens:
     span: float  # under 1 for a crop
 
     def otfs(self, points: Tensor) -> Tensor:
-        """Return half spectra (n, 3, ...) on `GRID` at points (n, 2)."""
         if self.field is None:
             return self.softness.expand(len(points), 3, -1, -1)
         kernels = self.field.kernels(self.centre + self.span * points, KERNEL_PX, self.sigma_px)
         return otf(kernels, GRID) * self.softness
+
+
+@dataclass(frozen=True, eq=False)
+class MountedLens:
+    """A random lens as the field of a frame."""
+
+    lens: RandomLens
+    frame_px: tuple[int, int]
+
+    def kernels_at(self, points: Tensor) -> Tensor:
+        return kernels_from_otf(self.lens.otfs(from_centre(points, self.frame_px)), KERNEL_PX)
+
+    def uncertainty_at(self, points: Tensor) -> Tensor:
+        return points.new_zeros(len(points))
 
 
 def draw_design(lenses: Sequence[Lens]) -> Lens:
@@ -44,14 +66,14 @@ def draw_design(lenses: Sequence[Lens]) -> Lens:
     return choice([lens for lens in lenses if lens.kind == kind] or lenses)
 
 
-def _varied_field(lenses: Sequence[Lens], worst_px: float) -> RayField:
+def _varied_field(lenses: Sequence[Lens], worst_px: float, count: int) -> RayField:
     lens = draw_design(lenses)
     stop = choice(STOPS)
-    field = RayField.of(lens, stop, uniform(0.6, 1), RAYS).scaled(1)
+    field = RayField.of(lens, stop, uniform(0.6, 1), count).scaled(1)
     rays, weights, pupil = field.rays, field.weights, field.pupil
     height = torch.linspace(0, 1, len(rays)).view(-1, 1, 1, 1)
     if chance(0.3):  # between two designs, as the positions of a zoom are
-        other = RayField.of(choice(lenses), stop, uniform(0.6, 1), RAYS).scaled(1)
+        other = RayField.of(choice(lenses), stop, uniform(0.6, 1), count).scaled(1)
         rays, weights = torch.lerp(rays, other.rays, uniform()), weights * other.weights + 1e-4
     if chance(0.35):  # focused off the axis, or a little wrongly
         rays = rays + pupil * 0.3 * torch.randn(())
@@ -81,12 +103,22 @@ def _softness(width_px: float, misaligned: bool) -> Tensor:
     return (-exponent.clamp(max=30)).exp().to(torch.complex64)
 
 
-def random_lens(lenses: Sequence[Lens], softened: bool) -> RandomLens:
+def _halo() -> Tensor:
+    """Return the OTF (3, ...) of the spectrum's ends far out of focus: a wide violet halo."""
+    shares = torch.tensor([uniform(0, 0.6), uniform(0, 0.1), 1]) * uniform(0.08, 0.45)
+    axis = centred_axis(KERNEL_PX)
+    radii = uniform(7, 16) * torch.linspace(uniform(0.2, 0.9), 1, 6).view(-1, 1, 1)
+    discs = normalised((radii + 0.5 - torch.hypot(axis, axis[:, None])).clamp(0, 1)).mean(0)
+    return 1 + shares.view(3, 1, 1) * (otf(discs, GRID) - 1)
+
+
+def random_lens(lenses: Sequence[Lens], softened: bool, rays: int = RAYS) -> RandomLens:
     """Draw a lens. Some are perfect, so that sharp photographs are known as such."""
     field, width_px = None, 0.0
     if chance(0.7 if softened else 0.8):
         strong = chance(0.25 if softened else 0.78)
-        field = _varied_field(lenses, uniform(1.8, 5.2) if strong else log_uniform(0.4, 2.2))
+        worst_px = uniform(1.8, 5.2) if strong else log_uniform(0.4, 2.2)
+        field = _varied_field(lenses, worst_px, rays)
     if softened:
         width_px = uniform(0.5, 1.15)
     elif chance(0.25 if field else 0.12):
@@ -95,4 +127,7 @@ def random_lens(lenses: Sequence[Lens], softened: bool) -> RandomLens:
     if chance(0.1):
         span = log_uniform(0.03, 0.7)
         centre = (1 - span) * (2 * torch.rand(2) - 1) * 0.7
-    return RandomLens(field, uniform(0.25, 0.55), _softness(width_px, chance(0.25)), centre, span)
+    softness = _softness(width_px, chance(0.25))
+    if field and chance(HALO_SHARE):
+        softness = softness * _halo()
+    return RandomLens(field, uniform(0.25, 0.55), softness, centre, span)

@@ -23,10 +23,16 @@ Batch = dict[str, Tensor]
 
 
 class Recipe(Protocol):
-    """What is particular to one network."""
+    """What is particular to one network.
 
-    network: nn.Module
+    It may name submodules that are not trained in `fixed`, bring an `optimiser` of its own, and
+    name a `stage` if it goes on from another recipe of the same network.
+    """
+
     rate: float
+
+    @property
+    def network(self) -> nn.Module: ...
 
     def batch(self, split: str) -> Batch:
         """Return a new batch of the train or the validation split."""
@@ -56,11 +62,14 @@ def train(
 ) -> Path:
     """Train until `schedule.steps`, from the checkpoint in `folder` if any; return the weights."""
     name = name_of(type(recipe.network))
-    checkpoint, weights = folder / f"{name}.checkpoint", folder / f"{name}.safetensors"
+    checkpoint = folder / f"{getattr(recipe, 'stage', name)}.checkpoint"
+    weights = folder / f"{name}.safetensors"
     bare = recipe.network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    for part, weight in bare.named_parameters():
+        weight.requires_grad_(part.split(".")[0] not in getattr(recipe, "fixed", ()))
     # Preparing may move the weights, so it comes before the optimiser takes views of them.
     network = accelerator.prepare(bare)
-    optimiser, step = Optimiser(bare, recipe.rate), 0
+    optimiser, step = getattr(recipe, "optimiser", Optimiser)(bare, recipe.rate), 0
     if checkpoint.exists():
         try:
             state = torch.load(checkpoint, "cpu", weights_only=True)

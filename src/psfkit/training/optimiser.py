@@ -22,6 +22,8 @@ class Optimiser:
         self.matrices: list[tuple[Tensor, Tensor]] = []
         others = []
         for name, weight in network.named_parameters():
+            if not weight.requires_grad:
+                continue
             matrix = _as_matrix(weight.detach())
             if matrix.ndim == 2 and min(matrix.shape) >= LEAST_MATRIX_SIDE and "head" not in name:
                 self.matrices.append((weight, matrix))

@@ -44,23 +44,25 @@ def noise_levels(error: Tensor) -> Tensor:
     return (torch.stack(variances) + 1e-7).sqrt()
 
 
-def survey(camera: Camera, scenes: Scenes, count: int) -> Survey:
-    """Photograph `count` patches of one to four pictures with `camera`."""
+def survey(camera: Camera, scenes: Scenes, count: int, photos: int = 1) -> Survey:
+    """Take `count` patches with `camera`, from photographs of one to four pictures each."""
     points, size = random_points(count), PATCH_PX + 2 * MARGIN_PX
-    selectivity, highlights = uniform(0.5, 3), chance(0.25)
-    parts = torch.arange(count).chunk(choice((1, 1, 2, 4)) if count > 8 else 1)
+    # Of several photographs only the better patches are kept, and only some are spoilt.
+    selectivity, highlights = uniform(0.5, 3) + (photos > 1), chance(0.25)
+    spoilt = torch.arange(count) < count * max(1 / photos, uniform(0, 0.3))
+    parts = torch.arange(count).chunk(photos * choice((1, 1, 2, 4)) if count > 8 else 1)
     scene = camera.see(
         torch.cat([scenes.draw(len(p), size, selectivity, highlights) for p in parts])
     )
     if chance(0.22):
         # The subject is round one point, most often near the centre; all else is background.
         distance = (points - 0.25 * torch.randn(2)).norm(dim=1) + 0.1 * torch.randn(count)
-        background = distance > distance.quantile(uniform(0.05, 0.8))
+        background = spoilt & (distance > distance.quantile(uniform(0.05, 0.8)))
         if background.any():
             scene = scene.index_put((background,), defocus(scene[background]))
     elif chance(0.05):
-        scene = shake(scene)
-    elif chance(0.04):
+        scene = scene.index_put((spoilt,), shake(scene[spoilt]))
+    elif photos == 1 and chance(0.04):
         scene = torch.lerp(scene, scene.mean((2, 3), keepdim=True), min(uniform(0.9, 1.1), 1))
     if chance(0.15):  # part of the frame is empty sky
         sky = (points @ torch.randn(2) > 0.1).view(-1, 1, 1, 1)

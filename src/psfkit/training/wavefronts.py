@@ -1,20 +1,18 @@
 """Random wavefronts of the library's designs, in the terms and the units of Lens2Zernike."""
 
 import math
-from collections.abc import Sequence
 from functools import cache
 
 import torch
 from torch import Tensor
 
-from psfkit.measure.lens2zernike.optics import TERMS
+from psfkit.measure.lens2zernike.optics import TERMS, turned
 from psfkit.optics import zernike
 from psfkit.optics.radial import at_heights
 from psfkit.optics.spots import pupil_samples
 from psfkit.profiles import library
 from psfkit.profiles.library import PUPIL_RAYS, Lens
 from psfkit.training.draws import choice, uniform
-from psfkit.training.lenses import draw_design
 
 STOPS = (0.875, 0.75, 0.75, 0.625, 0.5)
 WORST_RMS_PX = (1.5, 4.5)
@@ -47,9 +45,9 @@ def _centred(waves: Tensor) -> Tensor:
     return torch.cat([waves[..., :2] - shifts / _rays()[0, 0].mean(), waves[..., 2:]], -1)
 
 
-def draw_wavefront(lenses: Sequence[Lens]) -> Tensor:
-    """Return the terms (TERMS,) at a random point of a random lens that is focused on its axis."""
-    lens, stop = draw_design(lenses), choice(STOPS)
+def draw_wavefront(lens: Lens) -> Tensor:
+    """Return the terms (TERMS,) at a random point of a lens that is focused on its axis."""
+    stop = choice(STOPS)
     passed = lens.passes[:, pupil_samples(PUPIL_RAYS).norm(dim=0) < stop].float().mean(1)
     known = max(int((passed > LEAST_PASSED).cumprod(0).sum()), 2)
     table = lens.wavefronts_um[:known, GREEN].mean(1) @ _stopped(stop)
@@ -58,6 +56,4 @@ def draw_wavefront(lenses: Sequence[Lens]) -> Tensor:
     worst = torch.tensordot(table, _rays(), 1).square().sum(1).mean(1).sqrt().max()
     waves = at_heights(table, torch.rand(1).sqrt())[0] * (uniform(*WORST_RMS_PX) / worst)
     waves[DEFOCUS] += FOCUS_WAVES * torch.randn(())
-    return zernike.turned(torch.cat([waves[:1] * 0, waves]), torch.tensor(uniform(0, 2 * math.pi)))[
-        1:
-    ]
+    return turned(waves, torch.tensor(uniform(0, 2 * math.pi)))

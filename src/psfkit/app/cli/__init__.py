@@ -6,7 +6,18 @@ from typing import Annotated
 import typer
 
 import psfkit
-from psfkit.app.cli import estimate, evaluate, eye, measuring, photos, profile, report, study, train
+from psfkit.app.cli import (
+    estimate,
+    evaluate,
+    eye,
+    measuring,
+    photos,
+    profile,
+    report,
+    study,
+    train,
+    tune,
+)
 from psfkit.app.cli.console import say
 from psfkit.errors import PsfkitError, UsageError
 
@@ -26,6 +37,7 @@ for command in (
     eye.precompensate,
     photos.simulate,
     evaluate.evaluate,
+    tune.tune,
     train.train,
 ):
     app.command()(command)

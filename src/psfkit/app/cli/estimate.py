@@ -20,6 +20,9 @@ def estimate(
         str,
         Option("--output", "-o", metavar="P.psf|DIR/", help="A folder takes one for each lens."),
     ],
+    method: Annotated[
+        str, Option(help="default, or lens2zernike, which finds wavefronts for the report too.")
+    ] = "default",
     lens: Lens = None,
     focal_mm: FocalMm = None,
     f_number: FNumber = None,
@@ -42,6 +45,7 @@ def estimate(
     with about(output), progress_bar("photos") as progress:
         profiles = psfkit.estimate_each(
             photos,
+            method=method,
             lens=lens,
             focal_mm=focal_mm,
             f_number=f_number,

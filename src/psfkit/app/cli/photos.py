@@ -35,6 +35,7 @@ Output = Annotated[
 class MethodName(StrEnum):
     DEFAULT = "default"
     FAST = "fast"
+    PIABC = "piabc"
 
 
 def correct(
@@ -46,7 +47,7 @@ def correct(
     ] = None,
     strength: Annotated[float, Option(min=0, max=2, help="0 changes nothing.")] = 1.0,
     method: Annotated[
-        MethodName, Option(help="fast leaves out the refiner network.")
+        MethodName, Option(help="fast leaves out the refiner network; piabc is the paper's.")
     ] = MethodName.DEFAULT,
     trust_profile: Annotated[
         bool,
@@ -64,7 +65,7 @@ def correct(
         bool, Option("--keep-purple", help="Leave the purple round blown highlights alone.")
     ] = False,
     weights: Annotated[
-        Path | None, Option(metavar="FILE", help="A refiner from `psfkit train`.")
+        Path | None, Option(metavar="FILE", help="The method's network, from `tune` or `train`.")
     ] = None,
     focal_mm: FocalMm = None,
     f_number: FNumber = None,

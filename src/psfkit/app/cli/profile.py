@@ -1,4 +1,4 @@
-"""`psfkit profile`: import, export and show, and the store."""
+"""`psfkit profile`: making, exporting and showing profiles, and the store."""
 
 import io
 import json
@@ -20,13 +20,15 @@ app = Typer(
     help="Import, export, inspect and store lens profiles.",
 )
 ProfileFile = Annotated[Path, Argument(metavar="P.psf", readable=False)]
+Frame = Annotated[str, Option(metavar="WxH", help="The size in pixels of the frame.")]
+Output = Annotated[str, Option("--output", "-o", metavar="P.psf")]
 
 
 @app.command("import")
 def import_profile(
     source: Annotated[Path, Argument(metavar="KERNELS.npy|LENS.zmx|LENS.json", readable=False)],
-    frame: Annotated[str, Option(metavar="WxH", help="The size in pixels of the frame.")],
-    output: Annotated[str, Option("--output", "-o", metavar="P.psf")],
+    frame: Frame,
+    output: Output,
     camera: Annotated[str | None, Option(help="The camera's name.")] = None,
     lens: Annotated[str | None, Option(help="The lens's name.")] = None,
     sensor_mm: Annotated[
@@ -61,6 +63,39 @@ def import_profile(
             )
     profile.save(target, overwrite=overwrite)
     say(f"{source} -> {target}")
+
+
+@app.command()
+def gaussian(
+    number: Annotated[int, Argument(min=1, max=80, help="PIABC was trained on 1 to 40.")],
+    frame: Frame,
+    output: Output,
+    overwrite: Overwrite = False,
+) -> None:
+    """Make a profile of one of PIABC's 80 Gaussian lenses."""
+    frame_px = parse_pair(frame, "--frame")
+    target = target_for(output, [], (".psf",), overwrite, f"gaussian-{number}")
+    psfkit.gaussian_profile(number, frame_px).save(target, overwrite=overwrite)
+    say(f"Gaussian lens {number} -> {target}")
+
+
+@app.command()
+def densify(
+    profile: ProfileFile,
+    output: Output,
+    grid: Annotated[
+        str | None, Option(metavar="ROWSxCOLS", help="[default: at least 15 along the longer side]")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Fill in a profile that is known at few points, by PIABC's learned interpolation."""
+    shape = parse_pair(grid, "--grid") if grid else None
+    target = target_for(output, [profile], (".psf",), overwrite)
+    loaded = psfkit.Profile.load(profile)
+    with naming(profile):
+        dense = psfkit.densify(loaded, shape)
+    dense.save(target, overwrite=overwrite)
+    say(f"{profile} -> {target}")
 
 
 @app.command()

@@ -13,8 +13,11 @@ from psfkit.app.cli.options import Device, Threads
 
 class RecipeName(StrEnum):
     ESTIMATOR = "estimator"
+    POOLING = "pooling"
     REFINER = "refiner"
     LENS2ZERNIKE = "lens2zernike"
+    INTERPOLATOR = "interpolator"
+    PIABC = "piabc"
     USRNET = "usrnet"
     DWDN = "dwdn"
     KERUNC = "kerunc"

@@ -8,8 +8,9 @@ from typing import Any
 from psfkit.app.report.limits import failures
 from psfkit.errors import PsfkitError
 from psfkit.optics.field import PSFField
+from psfkit.profiles.aberrations import aberrations_of
 from psfkit.profiles.figures import figures_of
-from psfkit.profiles.profile import Profile
+from psfkit.profiles.profile import Profile, Wavefronts
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +19,7 @@ class Entry:
 
     figures: dict[str, Any]
     field: PSFField | None = None
+    wavefronts: Wavefronts | None = None
 
 
 def entries_of(
@@ -50,4 +52,6 @@ def entries_of(
             "result": limits and ("fail" if failed else "pass"),
             "failed": failed,
         }
-        yield Entry(about | figures, setting.field)
+        if setting.wavefronts:
+            figures["aberrations"] = aberrations_of(setting.wavefronts, setting.field)
+        yield Entry(about | figures, setting.field, setting.wavefronts)

@@ -9,17 +9,23 @@ from typing import Any
 import jinja2
 import numpy as np
 import pyvips
+import torch
+from torch import Tensor
 
 from psfkit.app.report.entries import Entry
+from psfkit.optics import zernike
 from psfkit.optics.coding import srgb_encode
 from psfkit.optics.field import PSFField
 from psfkit.optics.kernels import enclosing_radius, resized
 from psfkit.profiles.figures import map_of
+from psfkit.profiles.profile import Wavefronts
 
 MOST_IN_FULL = 24  # entries; beyond that the page is a table
 SHOWN_LIGHT = 0.9  # the share of a wide kernel's light that its picture holds
 # Cool to warm, evenly lighter: stops of a colour scale, in sRGB.
 SCALE = np.array([(48, 44, 110), (42, 110, 150), (60, 165, 140), (160, 205, 95), (250, 235, 110)])
+DIVERGING = ((31.0, 95, 191), (238, 238, 238), (198, 40, 40))
+MOST_PUPILS, PUPIL_PX = 13, 88  # along the longer side of the frame, and across one
 
 
 def _kernel_picture(field: PSFField) -> dict[str, Any]:
@@ -30,9 +36,29 @@ def _kernel_picture(field: PSFField) -> dict[str, Any]:
     )
     kernels = resized(cells.kernels, side).expand(-1, 3, -1, -1)
     codes = srgb_encode((kernels / kernels.amax((1, 2, 3), keepdim=True)).clamp(min=0)) * 255
-    pixels = codes.round().byte().view(rows, columns, 3, side, side).permute(0, 3, 1, 4, 2)
-    png = pyvips.Image.new_from_array(pixels.reshape(rows * side, -1, 3).numpy()).pngsave_buffer()
-    return {"png": base64.b64encode(png).decode(), "side": side}
+    return {"png": _png(codes.unflatten(0, (rows, columns))), "side": side}
+
+
+def _wavefront_picture(wavefronts: Wavefronts) -> dict[str, Any]:
+    """Return a PNG of green's wavefronts without tilt, and the waves at full colour."""
+    rows, columns, colours, terms = wavefronts.waves.shape
+    step = math.ceil(max(rows, columns) / MOST_PUPILS)
+    axis = torch.linspace(-1.08, 1.08, PUPIL_PX)
+    x, y = torch.meshgrid(axis, axis, indexing="xy")
+    inside = ((1 - torch.hypot(x, y)) * PUPIL_PX / 2).clamp(0, 1)
+    waves = wavefronts.waves[::step, ::step, colours // 2, 3:]
+    maps = torch.tensordot(waves, zernike.basis(terms, x, y)[3:] * (inside > 0), 1)[:, :, None]
+    top = _ceiling([0.7 * float(maps.abs().max())], 0.1)
+    behind, level, ahead = torch.tensor(DIVERGING)[..., None, None]
+    codes = torch.lerp(level, torch.where(maps > 0, ahead, behind), (maps.abs() / top).clamp(max=1))
+    return {"png": _png(255 + inside * (codes - 255)), "top": top}
+
+
+def _png(cells: Tensor) -> str:
+    """Return codes (rows, columns, 3, side, side) as one picture, in base 64."""
+    pixels = cells.round().byte().permute(0, 3, 1, 4, 2).flatten(2, 3).flatten(0, 1)
+    png = pyvips.Image.new_from_array(pixels.contiguous().numpy()).pngsave_buffer()
+    return base64.b64encode(png).decode()
 
 
 def _shade(value: float, least: float, greatest: float) -> tuple[str, str]:
@@ -56,6 +82,7 @@ def page(entries: Sequence[Entry]) -> str:
     return template.render(
         entries=[entry.figures for entry in entries],
         pictures=[entry.field and _kernel_picture(entry.field) for entry in in_full],
+        pupils=[entry.wavefronts and _wavefront_picture(entry.wavefronts) for entry in in_full],
         shade=_shade,
         ceiling=_ceiling,
     )

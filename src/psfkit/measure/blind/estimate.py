@@ -34,13 +34,17 @@ class BlindField:
 
 
 def field_of(
-    estimator: Estimator, readings: Tensor, points: Tensor, frame_px: tuple[int, int], scale: int
+    estimator: Estimator,
+    readings: Tensor,
+    points: Tensor,
+    frame_px: tuple[int, int],
+    scale: int,
+    photos: int = 1,
 ) -> BlindField:
     """Return the field behind what the estimator read at points (n, 2), in half-diagonals."""
     heights = torch.linspace(0, 1, HEIGHTS, device=points.device)
-    return BlindField(
-        frame_px, estimator.pool(readings[None], points[None], heights[None]).first(), scale
-    )
+    reading = estimator.pool(readings[None], points[None], heights[None], photos)
+    return BlindField(frame_px, reading.first(), scale)
 
 
 def estimate_field(estimator: Estimator, patches: Patches, frame_px: tuple[int, int]) -> BlindField:

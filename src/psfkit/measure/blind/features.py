@@ -10,14 +10,15 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from psfkit.measure.blind.sparsity import PATCH_PX, SKETCHES, coherences, edge_spectra
 from psfkit.optics.otf import half_spectrum
 
-PATCH_PX = 64
 RINGS = (0.03, 0.06, 0.1, 0.145, 0.195, 0.25, 0.315, 0.39, 0.48)  # cycles per pixel
 SECTORS = 8  # over a half turn
 SECTOR_STEP = math.pi / SECTORS / 2  # the spectra turn by whole steps
 TURNS = 5  # the steps from 0 to 45 degrees
 SPECTRAL_FEATURES = 7 * len(RINGS) * SECTORS + 1
+SKETCH_FEATURES = 3 * len(SKETCHES) * len(RINGS) * SECTORS
 WINDOW_POWER = (3 / 8) ** 2
 POWER_FLOOR = 1e-8  # well under the noise of 8-bit rounding
 
@@ -36,8 +37,8 @@ def mirror_to_octant(patches: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
 
 @cache
 @torch.inference_mode(False)
-def _polar_bins(device: torch.device) -> tuple[Tensor, Tensor]:
-    """Return matrices that average an even or an odd spectrum over polar bins."""
+def _polar_bins(device: torch.device, fall: int) -> tuple[Tensor, Tensor]:
+    """Return matrices that average an even or an odd spectrum, about 1 / f ** fall, over bins."""
     fx, fy = half_spectrum((PATCH_PX, PATCH_PX), device)
     radius, angle = torch.hypot(fx, fy).flatten()[:, None], torch.atan2(fy, fx).flatten()[:, None]
     rings = torch.tensor(RINGS, device=device)
@@ -46,9 +47,25 @@ def _polar_bins(device: torch.device) -> tuple[Tensor, Tensor]:
     facing = (angle - directions).cos()
     in_sector = (1 - facing.abs().clamp(max=1).acos() / (2.5 * SECTOR_STEP)).clamp(min=0)
     even = in_sector[:, :, None] * in_ring[:, None]
-    # Scenes fall as 1 / f^2; without this a bin would speak only of its lowest frequencies.
-    even = even / even.sum(0) * (radius[..., None] / rings).square()
+    # Without the fall taken out, a bin would speak only of its lowest frequencies.
+    even = even / even.sum(0) * (radius[..., None] / rings) ** fall
     return even.flatten(1), (even * facing.sign()[..., None]).flatten(1)
+
+
+def _binned(even_maps: Tensor, odd_maps: Tensor, angles: Tensor, fall: int) -> Tensor:
+    """Return half spectra (n, maps, ...) in polar bins that turn with the radius."""
+    parts = zip((even_maps, odd_maps), _polar_bins(angles.device, fall), strict=True)
+    bins = torch.cat([maps.flatten(2).contiguous() @ matrix for maps, matrix in parts], 1)
+    first = (angles / SECTOR_STEP).round().long().view(-1, 1, 1, 1)
+    sectors = first + 2 * torch.arange(SECTORS, device=angles.device)[:, None]
+    return bins.unflatten(2, (-1, len(RINGS))).take_along_dim(sectors, dim=2).flatten(2)
+
+
+def sketch_features(light: Tensor, angles: Tensor) -> Tensor:
+    """Return how each patch's green agrees with sketches of its strongest edges, in polar bins."""
+    power, sketched, cross = edge_spectra(light[:, 1])
+    bins = _binned(torch.cat([power, sketched, cross.real], 1), cross.imag, angles, 0)
+    return coherences(*bins.split([1] + 3 * [len(SKETCHES)], 1)).flatten(1)
 
 
 def windowed_spectra(codes: Tensor) -> Tensor:
@@ -64,16 +81,10 @@ def spectral_features(codes: Tensor, angles: Tensor) -> Tensor:
     Colours rise and fall together in most scenes, so the phase of their coherence is the lateral
     colour and the ratio of their powers the axial colour.
     """
-    even, odd = _polar_bins(codes.device)
-    spectra = windowed_spectra(codes).flatten(2)
+    spectra = windowed_spectra(codes)
     cross = spectra[:, ::2] * spectra[:, 1:2].conj()
     even_maps = torch.cat([spectra.real.square() + spectra.imag.square(), cross.real], 1)
-    bins = torch.cat([even_maps @ even, cross.imag.contiguous() @ odd], 1).unflatten(
-        2, (-1, len(RINGS))
-    )
-    first = (angles / SECTOR_STEP).round().long().view(-1, 1, 1, 1)
-    sectors = first + 2 * torch.arange(SECTORS, device=codes.device)[:, None]
-    bins = bins.take_along_dim(sectors, dim=2).flatten(2)
+    bins = _binned(even_maps, cross.imag, angles, 2)
     power = bins[:, :3] + POWER_FLOOR
     coherence = bins[:, 3:] / (power[:, ::2] * power[:, 1:2]).sqrt().repeat(1, 2, 1)
     level = power.log()

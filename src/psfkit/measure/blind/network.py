@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from psfkit.measure.blind.features import SPECTRAL_FEATURES, mirror_to_octant, spectral_features
+from psfkit.measure.blind import features
 from psfkit.networks.precision import reduced_precision
 from psfkit.optics.coding import root_encode
 from psfkit.optics.otf import half_spectrum, kernels_from_otf, unsharp_otf
@@ -19,6 +19,9 @@ LOBE_VALUES = 5  # weight; position and width, each along and across the radius
 HEIGHT_WAVES = 6
 # How fast each attention head stops listening to patches at other heights.
 HEAD_FALLOFF = (0.0, 2.0, 5.0, 12.0)
+EDGE_MAPS, FACTS = 96, 4
+PARTS = (2 * EDGE_MAPS, FACTS, features.SPECTRAL_FEATURES, features.SKETCH_FEATURES)
+MOST_PATCHES, MOST_PHOTOS = 96, 16  # as in training; more do not make the estimator bolder
 TYPICAL_NOISE = 0.006  # in the root code
 
 
@@ -109,7 +112,7 @@ class Attention(nn.Module):
 class Estimator(nn.Module):
     """Reads each patch's edges and spectrum, lets the patches confer, and answers by height."""
 
-    def __init__(self, width: int = 192, layers: int = 2) -> None:
+    def __init__(self, width: int = 192, layers: int = 3) -> None:
         super().__init__()
         self.config = {"width": width, "layers": layers}
         self.edges = nn.Sequential(
@@ -119,14 +122,17 @@ class Estimator(nn.Module):
             nn.ReLU(),
             nn.Conv2d(48, 48, 3),
             nn.ReLU(),
-            nn.Conv2d(48, 96, 3, 2),
+            nn.Conv2d(48, EDGE_MAPS, 3, 2),
             nn.ReLU(),
         )
-        self.spectrum = nn.Sequential(nn.Linear(SPECTRAL_FEATURES, 2 * width), nn.GELU())
+        self.spectrum = nn.Sequential(nn.Linear(features.SPECTRAL_FEATURES, 2 * width), nn.GELU())
+        self.sketch = nn.Sequential(nn.Linear(features.SKETCH_FEATURES, width), nn.GELU())
         self.patch = nn.Sequential(
-            nn.Linear(2 * 96 + 2 * width + 4, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
+            nn.Linear(2 * EDGE_MAPS + FACTS + 3 * width, 2 * width),
+            nn.GELU(),
+            nn.Linear(2 * width, width),
         )
-        self.place = nn.Linear(HEIGHT_WAVES + 1, width)
+        self.place = nn.Linear(HEIGHT_WAVES + 2, width)
         self.confer = nn.ModuleList(Attention(width) for _ in range(layers))
         self.answer = Attention(width)
         self.norm = nn.LayerNorm(width)
@@ -134,22 +140,44 @@ class Estimator(nn.Module):
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
 
-    def forward(self, light: Tensor, points: Tensor, heights: Tensor) -> Reading:
-        """Read patches (B, n, 3, 64, 64) at points (B, n, 2), and answer at heights (B, m).
+    def forward(
+        self, described: Tensor, points: Tensor, heights: Tensor, photos: Tensor | int = 1
+    ) -> Reading:
+        """Answer at heights (B, m) from what `describe` made of patches at points (B, n, 2).
 
-        Points and heights are in half-diagonals from the frame's centre.
+        Points and heights are in half-diagonals from the frame's centre. `photos` (B, 1) is how
+        many photographs the patches are from: one scene misleads more than several do.
         """
-        readings = self.read(light.flatten(0, 1), points.flatten(0, 1))
-        return self.pool(readings.unflatten(0, light.shape[:2]), points, heights)
+        return self.pool(self._digest(described), points, heights, photos)
 
-    def pool(self, patches: Tensor, points: Tensor, heights: Tensor) -> Reading:
-        """Answer from what `read` made of the patches, (B, n, width)."""
-        count, own = patches.shape[1], points.norm(dim=-1)
-        patches = patches + self._place(own, count)
-        for layer in self.confer:
-            patches = layer(patches, patches, (own[:, :, None] - own[:, None]).abs())
-        queries = self._place(heights, count) + patches.mean(1, keepdim=True)
-        queries = self.answer(queries, patches, (heights[:, :, None] - own[:, None]).abs())
+    def read(self, light: Tensor, points: Tensor) -> Tensor:
+        """Return what `pool` needs of each patch, (n, width)."""
+        return self._digest(self.describe(light, points))
+
+    def _digest(self, described: Tensor) -> Tensor:
+        maps, facts, spectrum, sketch = described.float().split(PARTS, -1)
+        with reduced_precision(described.device, self.training):
+            parts = maps, self.spectrum(spectrum), facts, self.sketch(sketch)
+            return self.patch(torch.cat(parts, -1))
+
+    def pool(
+        self, patches: Tensor, points: Tensor, heights: Tensor, photos: Tensor | int
+    ) -> Reading:
+        """Answer as `forward` does, from what `read` made of the patches."""
+        count, own = min(points.shape[1], MOST_PATCHES), points.norm(dim=-1)
+        variety = 1 - torch.as_tensor(photos).to(points).clamp(max=MOST_PHOTOS).rsqrt()
+
+        def place(at: Tensor) -> Tensor:
+            orders = torch.arange(1, HEIGHT_WAVES + 1, device=at.device)
+            waves = F.pad((math.pi / 2 * at[..., None] * orders).cos(), (0, 1), value=count**-0.5)
+            return self.place(torch.cat([waves, variety.expand_as(at)[..., None]], -1)).float()
+
+        with reduced_precision(points.device, self.training):
+            patches = patches + place(own)
+            for layer in self.confer:
+                patches = layer(patches, patches, (own[:, :, None] - own[:, None]).abs())
+            queries = place(heights) + patches.mean(1, keepdim=True)
+            queries = self.answer(queries, patches, (heights[:, :, None] - own[:, None]).abs())
         values = self.head(self.norm(queries))
         blur, doubt, noise, mask = values.split([values.shape[-1] - 5, 1, 2, 2], -1)
         amount, width = mask.mean(1).unbind(-1)
@@ -160,9 +188,10 @@ class Estimator(nn.Module):
             noise=TYPICAL_NOISE * noise.mean(1).exp(),
         )
 
-    def read(self, light: Tensor, points: Tensor) -> Tensor:
-        """Return what each of n patches shows by itself, (n, width)."""
-        codes, angles = mirror_to_octant(root_encode(light), points)
+    def describe(self, light: Tensor, points: Tensor) -> Tensor:
+        """Return what each patch (n, 3, 64, 64) at points (n, 2) shows by itself, (n, features)."""
+        light, angles = features.mirror_to_octant(light, points)
+        codes = root_encode(light)
         level = codes.mean((1, 2, 3), keepdim=True)
         detail = codes - codes.mean((2, 3), keepdim=True)
         contrast = detail.diff(dim=2).square().mean((1, 2, 3), keepdim=True).sqrt() + 2e-3
@@ -172,16 +201,15 @@ class Estimator(nn.Module):
             )
         maps = maps.float().flatten(2)
         clipped = (codes > 0.995).float().mean((1, 2, 3)).sqrt()
-        facts = torch.stack(
-            [3 * angles, 2 * level.flatten(), contrast.log().flatten() + 4, clipped], 1
+        facts = [3 * angles, 2 * level.flatten(), contrast.log().flatten() + 4, clipped]
+        parts = (
+            maps.mean(2),
+            maps.amax(2),
+            torch.stack(facts, 1),
+            features.spectral_features(codes, angles),
+            features.sketch_features(light, angles),
         )
-        spectrum = self.spectrum(spectral_features(codes, angles))
-        return self.patch(torch.cat([maps.mean(2), maps.amax(2), spectrum, facts], 1))
-
-    def _place(self, heights: Tensor, count: int) -> Tensor:
-        orders = torch.arange(1, HEIGHT_WAVES + 1, device=heights.device)
-        waves = (math.pi / 2 * heights[..., None] * orders).cos()
-        return self.place(F.pad(waves, (0, 1), value=count**-0.5))
+        return torch.cat(parts, 1)
 
 
 def _lobes(values: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ JPEG_BLOCK_PX = 16  # patches start on JPEG's grid, as they do in training
 
 @dataclass(frozen=True, eq=False)
 class Patches:
-    light: Tensor  # (n, 3, PATCH_PX, PATCH_PX), at most 1
+    light: Tensor  # (n, 3, side, side), at most 1
     points: Tensor  # (n, 2): their centres, in pixels
     scale: int = 1  # how many of the frame's pixels one of theirs spans
 
@@ -30,10 +30,10 @@ class Patches:
         return bool((code - code[:, 1:2]).abs().max() < 0.005)
 
 
-def _starts(length: int, cells: int) -> list[list[int]]:
+def _starts(length: int, cells: int, side: int) -> list[list[int]]:
     """Return, for each cell along one axis, where its candidates start."""
-    room = max(length / cells - PATCH_PX, 0)
-    count = min(1 + int(2 * room / PATCH_PX), CANDIDATES)
+    room = max(length / cells - side, 0)
+    count = min(1 + int(2 * room / side), CANDIDATES)
     within = [room * n / (count - 1) for n in range(count)] if count > 1 else [room / 2]
     return [
         [int(cell * length / cells + offset) // JPEG_BLOCK_PX * JPEG_BLOCK_PX for offset in within]
@@ -41,31 +41,31 @@ def _starts(length: int, cells: int) -> list[list[int]]:
     ]
 
 
-def _most_detailed(frame: Frame, tops: list[int], lefts: list[int]) -> tuple[Tensor, Tensor]:
+def _most_detailed(
+    frame: Frame, tops: list[int], lefts: list[int], side: int
+) -> tuple[Tensor, Tensor]:
     corners = [(left, top) for top in tops for left in lefts]
-    light = torch.stack(
-        [frame.read(slice(y, y + PATCH_PX), slice(x, x + PATCH_PX)) for x, y in corners]
-    )
+    light = torch.stack([frame.read(slice(y, y + side), slice(x, x + side)) for x, y in corners])
     # At half size, so that edges count and noise hardly does.
     coarse = root_encode(F.avg_pool2d(light[:, light.shape[1] // 2], 2, ceil_mode=True))
     down, across = (coarse.diff(dim=axis).square().sum((1, 2)) for axis in (1, 2))
     best = int((down + across).argmax())
-    return light[best], torch.tensor(corners[best]) + PATCH_PX / 2
+    return light[best], torch.tensor(corners[best]) + side / 2
 
 
-def choose_patches(frame: Frame) -> Patches:
+def choose_patches(frame: Frame, side: int = PATCH_PX, cells: int = CELLS) -> Patches:
     """Return the most detailed patch of each part of the frame."""
-    side = math.sqrt(frame.width * frame.height / CELLS)
+    cell = math.sqrt(frame.width * frame.height / cells)
     rows, columns = (
-        max(min(round(length / side), length // PATCH_PX, CELLS), 1)
+        max(min(round(length / cell), length // side, cells), 1)
         for length in (frame.height, frame.width)
     )
     chosen = [
-        _most_detailed(frame, tops, lefts)
-        for tops in _starts(frame.height, rows)
-        for lefts in _starts(frame.width, columns)
+        _most_detailed(frame, tops, lefts, side)
+        for tops in _starts(frame.height, rows, side)
+        for lefts in _starts(frame.width, columns, side)
     ]
     light, points = map(torch.stack, zip(*chosen, strict=True))
-    down, across = (mirrored(0, PATCH_PX, length) for length in light.shape[2:])
+    down, across = (mirrored(0, side, length) for length in light.shape[2:])
     light = (light / frame.white).clamp(max=1)[:, :, down][..., across].expand(-1, 3, -1, -1)
     return Patches(light, points.to(light.device))

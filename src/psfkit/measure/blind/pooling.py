@@ -4,6 +4,8 @@ import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
+from statistics import median
 
 import torch
 from torch import Tensor
@@ -14,6 +16,7 @@ from psfkit.measure.blind.network import Estimator
 from psfkit.measure.blind.patches import Patches, choose_patches
 from psfkit.measure.blind.verdicts import confidence
 from psfkit.measure.blind.wide import is_better, reduced_patches
+from psfkit.measure.lens2zernike.field import PatchWaves
 from psfkit.optics.coding import root_encode
 from psfkit.optics.field import PSFField, cell_centres, grid_points
 from psfkit.optics.frame import Frame
@@ -24,10 +27,12 @@ from psfkit.optics.radial import from_centre
 
 MOST_PHOTOS = 96  # more tell nothing new, so a random sample of them is kept
 IN_CELL = (2, 8)  # of a cell's patches the better half is used, but no fewer or more than this
-DETAIL_BAND, NOISE_BAND = (0.1, 0.25), (0.4, 0.6)  # cycles per pixel
+BANDS = ((0.02, 0.06), (0.1, 0.25), (0.4, 0.6))  # coarse detail, fine, and noise; cycles per pixel
+CLEAR_BLUR = 0.12  # RMS, of the OTF from a perfect lens's
 # How far apart two photographs' OTFs are, in units of their joint uncertainty.
 ALIKE, UNLIKE = 0.8, 1.4
-LEAST_DOUBT = 0.05  # scenes differ by this much even where the estimator is surer
+VOTING_DOUBT = 0.06  # no photograph counts as surer than this beside another
+PROFILE_DOUBT = 0.04  # nor does a profile, however many it is made of
 RIVAL_SHARE = 0.25  # so many photographs that agree on another lens are no accident
 LONGER_NODES = 13
 LEAST_FOR_DECENTRING = 4  # photographs
@@ -43,10 +48,12 @@ class Witness:
     readings: Tensor  # (n, width): what the estimator read in each patch
     points: Tensor  # (n, 2), in half-diagonals from the centre
     detail: Tensor  # (n,): the fine detail above the noise, which defocus and shake take away
+    crispness: float  # a typical patch's fine detail over its coarse
     otfs: Tensor  # (heights, 3, probes), by this photograph alone
     uncertainty: float
     scale: int
     reduced: "Witness | None" = None  # of a reduced copy, where the blur may be wide
+    waves: PatchWaves | None = None  # for the method that asks for them
 
     @classmethod
     def of(cls, name: str, estimator: Estimator, frame: Frame) -> "Witness":
@@ -65,15 +72,17 @@ def _witness(
     table = alone.reading.at(torch.linspace(0.1, 0.9, 5, device=points.device))
     power = windowed_spectra(root_encode(patches.light[:, 1:2]))[:, 0].abs().square()
     frequency = torch.hypot(*half_spectrum((PATCH_PX, PATCH_PX), points.device))
-    fine, noise = (
-        power[:, (frequency > low) & (frequency < high)].mean(1)
-        for low, high in (DETAIL_BAND, NOISE_BAND)
+    coarse, fine, noise = (
+        power[:, (frequency > low) & (frequency < high)].mean(1) for low, high in BANDS
     )
     otfs, doubt = (
         table.otfs(*probe_frequencies(points.new_zeros(()))),
         float(table.uncertainty.mean()),
     )
-    return Witness(name, readings, points, fine - noise, otfs, doubt, patches.scale), alone
+    crispness = float(((fine - noise) / (coarse + 1e-12)).median())
+    return Witness(
+        name, readings, points, fine - noise, crispness, otfs, doubt, patches.scale
+    ), alone
 
 
 @dataclass(eq=False)
@@ -91,10 +100,25 @@ class Sample:
             self.kept[place] = witness
 
 
+def _unsmeared(witnesses: Sequence[Witness]) -> Sequence[Witness]:
+    """Return them less those in which shake or defocus hides the lens.
+
+    The estimator finds no lens blur in those, though they are softer than photographs that show it.
+    """
+    shows = [bool(otf_variance(one.otfs - 1).mean() > CLEAR_BLUR**2) for one in witnesses]
+    if sum(shows) < 2:
+        return witnesses
+    usual = median(one.crispness for one in compress(witnesses, shows))
+    return [
+        one for one, does in zip(witnesses, shows, strict=True) if does or one.crispness > usual
+    ]
+
+
 def consensus(witnesses: Sequence[Witness]) -> tuple[list[Witness], Witness | None]:
     """Return those that agree with the most and surest, and one that stands for a rival lens."""
+    witnesses = _unsmeared(witnesses)
     otfs = torch.stack([one.otfs for one in witnesses])
-    doubt = torch.tensor([one.uncertainty for one in witnesses]).clamp(min=LEAST_DOUBT)
+    doubt = torch.tensor([one.uncertainty for one in witnesses]).clamp(min=VOTING_DOUBT)
     apart = torch.stack([otf_variance(otfs - one).mean(1).sqrt() for one in otfs]).cpu()
     apart /= torch.hypot(doubt, doubt[:, None])
     # No photograph votes for itself: a sharp subject alone can make the estimator very sure.
@@ -129,6 +153,7 @@ def _decentring(
     radii = from_centre(nodes, frame_px)
     slopes = radii / radii.norm(dim=1, keepdim=True).clamp(min=ROUND_WITHIN)
     sets, total = [_best_patches(witnesses[start::2]) for start in (0, 1)], nodes.new_zeros(())
+    scale = witnesses[0].scale
     for axis in (0, 1):
         changes = []
         for readings, points in sets:
@@ -137,7 +162,7 @@ def _decentring(
                 return total
             more, less = (
                 field_of(
-                    estimator, readings[half], points[half], frame_px, witnesses[0].scale
+                    estimator, readings[half], points[half], frame_px, scale, len(witnesses) // 2
                 ).kernels_at(nodes)
                 for half in (side > 0, side < 0)
             )
@@ -159,10 +184,12 @@ def pooled_field(
 
     As in blind correction, that is less than all where the blur may not be the lens's.
     """
-    centred = field_of(estimator, *_best_patches(witnesses), frame_px, 1)
+    centred = field_of(estimator, *_best_patches(witnesses), frame_px, 1, len(witnesses))
     reduced = [one.reduced for one in witnesses if one.reduced]
     if 2 * len(reduced) >= len(witnesses):
-        wide = field_of(estimator, *_best_patches(reduced), frame_px, reduced[0].scale)
+        wide = field_of(
+            estimator, *_best_patches(reduced), frame_px, reduced[0].scale, len(reduced)
+        )
         centred, witnesses = (wide, reduced) if is_better(wide, centred) else (centred, witnesses)
     columns, rows = (math.ceil(LONGER_NODES * side / max(frame_px)) for side in frame_px)
     nodes = grid_points(cell_centres(columns, frame_px[0]), cell_centres(rows, frame_px[1]))
@@ -173,6 +200,6 @@ def pooled_field(
     kernels = torch.lerp(resized(nodes.new_ones(1, 1), kernels.shape[-1]), kernels, share)
     psf_field = PSFField.from_kernels(kernels.unflatten(0, (rows, columns)), frame_px)
     # The estimator is surest of a sharp photograph, but few photographs say little of a lens.
-    least = LEAST_DOUBT * (1 + len(witnesses) ** -0.5)
+    least = PROFILE_DOUBT * (1 + len(witnesses) ** -0.5)
     uncertainty = centred.uncertainty_at(nodes).view(rows, columns).clamp(min=least)
     return replace(psf_field, uncertainty=uncertainty), share

@@ -16,6 +16,7 @@ from psfkit.optics.radial import from_centre
 
 # All but the ratios are RMS differences between OTFs.
 UNSEEN_BLUR = 0.04
+LEAST_DOUBT = 0.05  # scenes differ by this much even where the estimator is surer
 SIGNIFICANCE = (1.5, 2.8)  # blur over its uncertainty: from "may be sharp" to "surely blurred"
 SIGNATURE = (0.03, 0.08)  # from "the same everywhere" to "as only a lens blurs"
 WITHOUT_SIGNATURE = 0.3  # the share of the correction that blur without a signature gets
@@ -39,7 +40,8 @@ def confidence(field: BlindField) -> float:
     rings = otfs.unflatten(2, (-1, PROBE_DIRECTIONS))
     variation = (rings - rings.real.mean((0, 1, 3), keepdim=True)).flatten(2)
     blur, signature = (otf_variance(part).mean().sqrt() for part in (otfs - 1, variation))
-    is_blurred = between((blur - UNSEEN_BLUR) / reading.uncertainty.mean(), SIGNIFICANCE)
+    doubt = reading.uncertainty.mean().clamp(min=LEAST_DOUBT)
+    is_blurred = between((blur - UNSEEN_BLUR) / doubt, SIGNIFICANCE)
     is_lens = between(signature, SIGNATURE)
     return float(is_blurred) * (WITHOUT_SIGNATURE + (1 - WITHOUT_SIGNATURE) * float(is_lens))
 

@@ -8,21 +8,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from psfkit.measure.lens2zernike.optics import KERNEL_PX, MAP_PX, TERMS
+from psfkit.measure.lens2zernike.views import MAPS, directions, slope_maps, spectral_maps
 from psfkit.networks.precision import reduced_precision
-from psfkit.optics.coding import root_encode
 from psfkit.optics.zernike import noll_orders
 
-PATCH_PX = 256
+PLACES = 4
 # About how large each term is, in waves. The coefficient loss is taken in these units.
 SPREADS = tuple(0.12 * 0.6 ** abs(noll_orders(j)[0] - 2) for j in range(2, TERMS + 2))
-
-
-def whitened(light: Tensor) -> Tensor:
-    """Return the slopes (N, 2, H, W) of patches of one colour (N, 1, H, W), at unit strength."""
-    code = F.pad(root_encode(light), [0, 1, 0, 1], "replicate")
-    slopes = torch.cat([code.diff(dim=2)[..., :-1], code.diff(dim=3)[..., :-1, :]], 1)
-    slopes = slopes / (slopes.square().mean((1, 2, 3), keepdim=True).sqrt() + 1e-3)
-    return slopes.contiguous(memory_format=torch.channels_last)
 
 
 def _conv(inputs: int, outputs: int, size: int, stride: int) -> nn.Module:
@@ -54,31 +46,48 @@ class MapHead(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         maps = self.seed(features).view(-1, 32, 4, 4)
         for layer in self.layers:
-            maps = F.gelu(layer(F.interpolate(maps, scale_factor=2.0, mode="bilinear")))
-        return self.head(F.interpolate(maps, self.side, mode="bilinear"))[:, 0]
+            maps = F.gelu(layer(F.interpolate(maps, scale_factor=2.0, mode="nearest")))
+        return F.interpolate(self.head(maps), self.side, mode="bicubic")[:, 0]
 
 
 class Lens2Zernike(nn.Module):
-    published: ClassVar[dict[str, Any]] = {"width": 64}
+    """With `spectral`, the encoder sees maps of the patch's spectra in place of its pixels."""
 
-    def __init__(self, width: int = 32) -> None:
+    published: ClassVar[dict[str, Any]] = {"width": 64, "spectral": False}
+
+    def __init__(self, width: int = 32, spectral: bool = True) -> None:
         super().__init__()
-        self.config = {"width": width}
+        self.config, self.spectral = {"width": width, "spectral": spectral}, spectral
+        self.view = spectral_maps if spectral else slope_maps
         widths = [width] + [width * 2 ** (n // 2) for n in range(8)]
-        self.encoder = nn.Sequential(
-            _conv(2, width, 7, 2),
-            nn.ReLU(True),
-            nn.MaxPool2d(3, 2, 1),
-            *(Block(*pair) for pair in pairwise(widths)),
+        # The maps are an eighth of the patch's size, so their stem reduces them less.
+        stem = (
+            [_conv(MAPS + PLACES, width, 5, 2), nn.ReLU(True)]
+            if spectral
+            else [_conv(2, width, 7, 2), nn.ReLU(True), nn.MaxPool2d(3, 2, 1)]
         )
+        self.encoder = nn.Sequential(*stem, *(Block(*pair) for pair in pairwise(widths)))
         self.head = nn.Linear(8 * width, TERMS)
         self.wavefront, self.psf = MapHead(8 * width, MAP_PX), MapHead(8 * width, KERNEL_PX)
 
-    def forward(self, light: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the terms in waves, and the heads' wavefront and PSF, for patches (N, 1, H, W)."""
-        with reduced_precision(light.device):
-            features = self.encoder(whitened(light))
+    def forward(self, maps: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the terms in waves, and the map heads' features, for the `view` of patches."""
+        maps = _placed(maps.float()) if self.spectral else maps
+        with reduced_precision(maps.device):
+            features = self.encoder(maps.contiguous(memory_format=torch.channels_last))
         features = features.float().mean((2, 3))
-        psf = self.psf(features).flatten(1).softmax(1).unflatten(1, (KERNEL_PX, KERNEL_PX))
-        waves = self.head(features) * features.new_tensor(SPREADS)
-        return waves, self.wavefront(features), psf
+        return self.head(features) * features.new_tensor(SPREADS), features
+
+    def pictures(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the wavefront and the PSF that the map heads draw."""
+        with reduced_precision(features.device):
+            wavefront, psf = self.wavefront(features).float(), self.psf(features).float()
+        return wavefront, psf.flatten(1).softmax(1).view_as(psf)
+
+
+def _placed(maps: Tensor) -> Tensor:
+    """Return polar maps with PLACES more, that say at which frequency each sample lies."""
+    angles = directions(maps.device)[:, None]
+    radii = torch.linspace(-1, 1, maps.shape[3], device=maps.device)
+    places = torch.broadcast_tensors(radii, angles.sin(), angles.cos(), (2 * angles).sin())
+    return torch.cat([maps, torch.stack(places).expand(len(maps), -1, -1, -1)], 1)

@@ -37,6 +37,16 @@ def phase_map(waves: Tensor) -> Tensor:
     return torch.tensordot(waves, _maps(waves.device), 1)
 
 
+def turned(waves: Tensor, angle: Tensor) -> Tensor:
+    """Return wavefronts turned by `angle` (...) radians, from x towards y."""
+    return zernike.turned(F.pad(waves, [1, 0]), angle)[..., 1:]
+
+
+def mirrored(waves: Tensor) -> Tensor:
+    """Return wavefronts turned upside down."""
+    return zernike.mirrored(F.pad(waves, [1, 0]))[..., 1:]
+
+
 def nearer_twin(waves: Tensor, other: Tensor) -> Tensor:
     """Return each wavefront or its twin, whichever lies nearer to `other`."""
     twin = waves * waves.new_tensor(TWIN)

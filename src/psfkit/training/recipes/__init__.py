@@ -1,21 +1,25 @@
 """One small recipe for each network."""
 
-from psfkit.training.recipes.estimator import EstimatorRecipe
+from typing import Any
+
+from psfkit.training.recipes.estimator import EstimatorRecipe, PoolingRecipe
+from psfkit.training.recipes.interpolator import InterpolatorRecipe
 from psfkit.training.recipes.lens2zernike import Lens2ZernikeRecipe
+from psfkit.training.recipes.piabc import PIABCRecipe
 from psfkit.training.recipes.precompensation import (
     DWDNRecipe,
     KerUncRecipe,
-    PrecompensationRecipe,
     USRNetRecipe,
 )
 from psfkit.training.recipes.refiner import RefinerRecipe
 
-RECIPES: dict[
-    str, type[EstimatorRecipe | RefinerRecipe | Lens2ZernikeRecipe | PrecompensationRecipe]
-] = {
+RECIPES: dict[str, Any] = {
     "estimator": EstimatorRecipe,
+    "pooling": PoolingRecipe,
     "refiner": RefinerRecipe,
     "lens2zernike": Lens2ZernikeRecipe,
+    "interpolator": InterpolatorRecipe,
+    "piabc": PIABCRecipe,
     "usrnet": USRNetRecipe,
     "dwdn": DWDNRecipe,
     "kerunc": KerUncRecipe,

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from psfkit.measure.blind.network import Estimator, Reading
-from psfkit.networks.weights import load_network
+from psfkit.networks.weights import latest
 from psfkit.optics.coding import root_decode, srgb_encode
 from psfkit.optics.mtf import otf_variance, probe_otf
 from psfkit.optics.otf import convolve_periodic
@@ -21,6 +22,7 @@ from psfkit.training.draws import chance, choice, uniform
 from psfkit.training.lenses import KERNEL_PX
 from psfkit.training.loop import Batch, Schedule
 from psfkit.training.scenes import defocus, shake, stamp, with_wires
+from psfkit.training.stock import joined
 from psfkit.training.surveys import survey
 
 PATCH_PX = 96
@@ -32,9 +34,7 @@ MOST_CAMERAS = 3000
 HEIGHTS = torch.linspace(0, 1, 25)
 HEIGHT_ODDS = (HEIGHTS + 0.05) * (1.15 - HEIGHTS).clamp(max=0.55)  # about as a frame's pixels lie
 PROCESSED_SHARE = 0.28
-BLIND_SHARE = 0.25
 WIRED_SHARE = 0.12  # without these it takes thin coloured lines for fringes
-ODD_SHARE = 0.05  # of profiles: discs and streaks, which no design gives but a user may import
 BEYOND_FRAME_PX = 24  # how much of a patch at the frame's border is mirrored
 RIM_PX = 4  # not scored: the network sees too little round these pixels
 ERROR_FLOOR = 0.004  # in sRGB codes; keeps a flat patch from outweighing the rest
@@ -56,30 +56,35 @@ class RefinerRecipe:
 
     rate = 1e-3
     steps = 84_000
+    blind_share = 0.25
+    odd_share = 0.05  # of profiles: discs and streaks, which no design gives but a user may import
 
     def __init__(self, data: Generator, schedule: Schedule, folder: Path) -> None:
-        trained_here = folder / "estimator.safetensors"
-        estimator = load_network(Estimator, trained_here if trained_here.exists() else None)
-        cameras = min(math.ceil(schedule.steps / STEPS_PER_CAMERA), MOST_CAMERAS)
+        estimator = latest(Estimator, folder)
         self.data = data
         self.network: nn.Module = Refiner()
-        counts = {"train": cameras, "validation": math.ceil(cameras / 25)}
+        self._meet_cameras(
+            estimator, min(math.ceil(schedule.steps / STEPS_PER_CAMERA), MOST_CAMERAS)
+        )
+
+    def _meet_cameras(self, estimator: Estimator, cameras: int) -> None:
+        counts = {"validation": math.ceil(cameras**0.6), "train": cameras}
         self.known = {
             split: [self._meet(estimator, split) for _ in range(count)]
-            for split, count in sorted(counts.items(), reverse=True)
+            for split, count in counts.items()
         }
 
     @torch.no_grad()
     def _meet(self, estimator: Estimator, split: str) -> KnownCamera:
         camera = self.data.camera(split, PROCESSED_SHARE)
-        seen = survey(camera, self.data.scenes[split], choice((6, 16, 32, 32, 40)))
-        return KnownCamera(
-            camera, estimator(seen.light[None], seen.points[None], HEIGHTS[None]).first()
-        )
+        patches, photos = choice(((6, 1), (16, 1), (32, 1), (40, 1), (40, 8)))
+        seen = survey(camera, self.data.scenes[split], patches, photos)
+        described = estimator.describe(seen.light, seen.points)
+        reading = estimator(described[None], seen.points[None], HEIGHTS[None], photos)
+        return KnownCamera(camera, reading.first())
 
     def batch(self, split: str) -> Batch:
-        samples = [self._sample(split) for _ in range(CAMERAS_IN_BATCH)]
-        return {key: torch.cat([one[key] for one in samples]) for key in samples[0]}
+        return joined([self._sample(split) for _ in range(CAMERAS_IN_BATCH)])
 
     def _sample(self, split: str) -> Batch:
         known, count = choice(self.known[split]), PATCHES_OF_CAMERA
@@ -92,8 +97,8 @@ class RefinerRecipe:
         scene = with_wires(scene) if chance(WIRED_SHARE) else scene
         scene = camera.see(defocus(scene) if chance(0.04) else scene)
         kernels = camera.kernels(points)
-        blind = chance(BLIND_SHARE)
-        odd = not blind and not camera.sharpening and chance(ODD_SHARE)
+        blind = chance(self.blind_share)
+        odd = not blind and not camera.sharpening and chance(self.odd_share)
         if odd:
             smeared = choice((defocus, shake))(kernels.lens)
             kernels = replace(kernels, lens=smeared, shown=smeared)
@@ -114,17 +119,13 @@ class RefinerRecipe:
                 torch.where(mask, ink, light),
                 torch.where(mask, srgb_encode(ink), target),
             )
-        sample = {
-            "light": light,
-            "target": target,
-            "scored": torch.zeros(count, 1, PATCH_PX, PATCH_PX),
-        }
-        sample["scored"][..., RIM_PX:-RIM_PX, RIM_PX:-RIM_PX] = 1
+        sample = {"light": light, "target": target, "scored": inside_rim(count)}
         return (_at_frame_border(sample) if chance(0.08) else sample) | {
             "kernels": told,
             "uncertainty": uncertainty,
             "noise": known.reading.noise * (0.1 * torch.randn(count, 1)).exp(),
             "blind": torch.full((count,), float(blind)),
+            "coded": torch.zeros(count),  # 1 where the codes were blurred, and stand for light
         }
 
     def scores(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
@@ -132,7 +133,8 @@ class RefinerRecipe:
         target, scored, blind = batch["target"], batch["scored"], batch["blind"]
 
         def rms_error(root: Tensor) -> Tensor:
-            code = srgb_encode(root_decode(root))
+            light = root_decode(root)
+            code = torch.lerp(srgb_encode(light), light, batch["coded"].view(-1, 1, 1, 1))
             # Past white or black on the right side is no error: the file clips it.
             clipped = ((target >= 1) & (code > 1)) | ((target <= 0) & (code < 0))
             squared = ((code - target) * (scored * ~clipped)).square()
@@ -142,9 +144,13 @@ class RefinerRecipe:
         gain_db = 20 * (before / after.detach()).log10()
         return {
             "loss": 10 * after.mean(),
-            "profile_gain_db": (gain_db * (1 - blind)).mean() / (1 - BLIND_SHARE),
-            "blind_gain_db": (gain_db * blind).mean() / BLIND_SHARE,
+            "profile_gain_db": (gain_db * (1 - blind)).mean() / (1 - self.blind_share),
+            "blind_gain_db": (gain_db * blind).mean() / self.blind_share,
         }
+
+
+def inside_rim(count: int, rim_px: int = RIM_PX) -> Tensor:
+    return F.pad(torch.ones(count, 1, *2 * [PATCH_PX - 2 * rim_px]), [rim_px] * 4)
 
 
 def _profile_of(camera: Camera, points: Tensor, kernels: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,0 +1,47 @@
+"""Profiles that come from a model: a sparse one made dense, and PIABC's Gaussian lenses."""
+
+import math
+from dataclasses import replace
+
+from psfkit.api.photos import ProfileOrPath, profile_of
+from psfkit.errors import PsfkitError, UsageError
+from psfkit.optics.field import cell_centres, grid_points
+from psfkit.optics.gaussian import GaussianField
+from psfkit.profiles.densifying import densified, finer_grid
+from psfkit.profiles.exchange import LARGEST_BYTES
+from psfkit.profiles.gaussian_lenses import gaussian_lens
+from psfkit.profiles.profile import Profile
+
+MOST_NODES = 64  # along a side
+LONGER_NODES = 21  # of a Gaussian lens's profile
+
+
+def densify(profile: ProfileOrPath, grid: tuple[int, int] | None = None) -> Profile:
+    """Return a profile with its fields on a finer grid of rows and columns."""
+    profile = profile_of(profile)
+    if grid and not 1 <= min(grid) <= max(grid) <= MOST_NODES:
+        raise UsageError(f"a grid has 1 to {MOST_NODES} nodes along a side")
+    fields = [one.field for one in profile.settings]
+    samples = sum(math.prod(grid or finer_grid(one)) * one.size_px**2 for one in fields)
+    if 3 * 4 * samples > LARGEST_BYTES:
+        raise PsfkitError(
+            f"the profile would be over {LARGEST_BYTES >> 20} MB: give a coarser grid"
+        )
+    settings = tuple(
+        replace(one, field=densified(one.field, grid and tuple(grid)), wavefronts=None)
+        for one in profile.settings
+    )
+    return replace(profile, settings=settings, made={"method": "densify", "from": profile.made})
+
+
+def gaussian_profile(number: int, frame_px: tuple[int, int]) -> Profile:
+    """Return one of PIABC's Gaussian lenses on a frame: 1 to 40 train it, and 41 to 80 test it."""
+    if min(frame_px) < 1:
+        raise UsageError("a frame needs a width and a height of at least 1")
+    columns, rows = (math.ceil(LONGER_NODES * side / max(frame_px)) for side in frame_px)
+    nodes = grid_points(cell_centres(columns, frame_px[0]), cell_centres(rows, frame_px[1]))
+    kernels = GaussianField(gaussian_lens(number), frame_px).kernels_at(nodes)
+    profile = Profile.from_kernels(
+        kernels.unflatten(0, (rows, columns)).numpy(), frame_px, lens=f"Gaussian lens {number}"
+    )
+    return replace(profile, made={"method": "gaussian"})

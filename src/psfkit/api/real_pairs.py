@@ -1,0 +1,83 @@
+"""A user's pairs: photographs from a lens, and the same views without its blur."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from psfkit import files
+from psfkit.api.photos import field_on, frame_of
+from psfkit.errors import PsfkitError, naming
+from psfkit.files.pairs import pair_up
+from psfkit.measure.blind.estimate import estimate_field
+from psfkit.measure.blind.network import Estimator
+from psfkit.measure.blind.patches import Patches, choose_patches
+from psfkit.networks.weights import shipped
+from psfkit.optics.coding import root_encode
+from psfkit.optics.frame import Frame
+from psfkit.profiles.profile import Profile
+from psfkit.training.tuning import PAIR_SIDE_PX, Pair
+
+MOST_PIXELS = 600_000_000  # of all the soft photographs, which are held in memory
+FARTHEST_PX = 1.5  # between the two pictures of a pair, at the median patch
+CPU = torch.device("cpu")
+
+
+def read_pairs(folder: Path, profile: Profile) -> list[Pair]:
+    """Return the pairs of one name in the folders `soft` and `sharp`."""
+    if not ((folder / "soft").is_dir() and (folder / "sharp").is_dir()):
+        raise PsfkitError(f"{folder}: needs the folders soft and sharp, with photos of equal names")
+    pairs, pixels = [], 0
+    for path, partners in pair_up(folder / "soft", folder / "sharp").items():
+        if len(partners) != 1:
+            raise PsfkitError(f"{path}: needs one photo of its name in sharp, not {len(partners)}")
+        soft, sharp = files.read(path), files.read(partners[0])
+        if (pixels := pixels + soft.pixels[..., 0].size) > MOST_PIXELS:
+            raise PsfkitError(f"{folder}: holds over {MOST_PIXELS // 10**6} MP of soft photos")
+        with naming(path):
+            pairs.append(pair_of(soft, sharp, profile))
+    if len(pairs) < 2:
+        raise PsfkitError(f"{folder}: needs two pairs or more, since some are held out")
+    return pairs
+
+
+def pair_of(soft: files.Photo, sharp: files.Photo, profile: Profile) -> Pair:
+    frame, truth = frame_of(soft, CPU), frame_of(sharp, CPU)
+    if frame.size_px != truth.size_px:
+        raise PsfkitError(
+            "is {}x{}, but its sharp partner is {}x{}".format(*frame.size_px, *truth.size_px)
+        )
+    if min(frame.size_px) < PAIR_SIDE_PX:
+        raise PsfkitError(f"is under {PAIR_SIDE_PX} px a side")
+    patches = choose_patches(frame)
+    same = _same_patches(truth, patches)
+    if _apart_px(patches.light, same) > FARTHEST_PX:
+        raise PsfkitError("does not line up with its sharp partner: align them to within a pixel")
+    noise = estimate_field(shipped(Estimator, CPU), patches, frame.size_px).reading.noise
+    gain = patches.light.mean((0, 2, 3)) / same.mean((0, 2, 3)).clamp(min=1e-6)
+    field = field_on(soft, profile, None, None, None, None)
+    return Pair(frame, truth, gain.view(3, 1, 1), field, noise)
+
+
+def _same_patches(frame: Frame, patches: Patches) -> Tensor:
+    side = patches.light.shape[-1]
+    corners = (patches.points - side / 2).int().tolist()
+    parts = [frame.read(slice(y, y + side), slice(x, x + side)) for x, y in corners]
+    return (torch.stack(parts) / frame.white).clamp(max=1).expand(-1, 3, -1, -1)
+
+
+def _apart_px(first: Tensor, second: Tensor) -> float:
+    """Return how far the green of two sets of patches lies apart, by their slopes' correlation."""
+    side = first.shape[-1]
+    window = torch.hann_window(side)
+    one, other = (
+        torch.fft.rfft2(
+            torch.stack(torch.gradient(root_encode(light[:, 1]), dim=(1, 2)))
+            * window
+            * window[:, None]
+        )
+        for light in (first, second)
+    )
+    peaks, places = torch.fft.irfft2((one * other.conj()).sum(0)).flatten(1).max(1)
+    shifts = (torch.stack([places // side, places % side], 1) + side // 2) % side - side // 2
+    return float(shifts.float().norm(dim=1)[peaks >= peaks.median()].median())
