@@ -49,14 +49,16 @@ def shipped(shots: Sequence[Shot]) -> None:
 
 
 class Stage:
-    """A PIABC network stopped before its U-Net."""
+    """A PIABC network on patches of its layout's size, up to one of its three stages."""
 
-    def __init__(self, network: PIABC, queried: bool) -> None:
-        self.network, self.queried = network, queried
-        self.step_px, self.probes = network.step_px, network.probes
+    def __init__(self, network: PIABC, number: int) -> None:
+        self.network, self.number = network, number
+        self.steps_px, self.probes = (network.step_px,) * 2, network.probes
 
     def __call__(self, evidence, border):
-        compiled = self.network.compiled(evidence, border, self.queried)
+        if self.number == 3:
+            return self.network(evidence, border)
+        compiled = self.network.compiled(evidence, border, queried=self.number == 2)
         return compiled.photo, compiled.filtered
 
 
@@ -69,15 +71,17 @@ def stages(network: PIABC, shots: Sequence[Shot], layouts: Sequence[int]) -> Non
     ]
     for network.step_px in layouts:
         rows[0] += scores(lambda shot: shot.soft, shots, False)
-        for cells, method in zip(
-            rows[1:], (Stage(network, False), Stage(network, True), network), strict=True
-        ):
-            cells += row(method, shots)
+        for number in (1, 2, 3):
+            rows[number] += row(Stage(network, number), shots)
     print_rows(["Stage", *(f"{name}, {px} px" for px in layouts for name in METRICS[:2])], rows)
     network.step_px, usual, rows = layouts[0], network.constant, []
     for network.constant in CONSTANTS:
         rows.append(
-            [f"{network.constant:g}", *row(Stage(network, True), shots), *row(network, shots)]
+            [
+                f"{network.constant:g}",
+                *row(Stage(network, 2), shots),
+                *row(Stage(network, 3), shots),
+            ]
         )
     network.constant = usual
     print_rows(["K", "PSNR, Wiener", "SSIM", "PSNR, U-Net", "SSIM"], rows)

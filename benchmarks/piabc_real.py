@@ -85,6 +85,9 @@ def report(data: Path, runs: Path, rivals: dict[str, nn.Module], steps: int) -> 
 class CodedTuning(PairTuning):
     rate = 5e-4
 
+    def __init__(self, network: nn.Module, pairs: dict) -> None:
+        self.network, self.pairs = network, pairs
+
     def batch(self, split: str) -> dict[str, torch.Tensor]:
         batch = super().batch(split)
         return batch | {"target": srgb_decode(batch["target"]), "coded": batch["coded"] + 1}

@@ -42,7 +42,7 @@ class PositionOnly(PIABC):
 class UABC(nn.Module):
     """Li et al.'s unrolled network as the paper adapts it: Wiener steps between U-Nets."""
 
-    step_px = 64
+    steps_px = (64, 64)
     STAGES = 2
 
     def __init__(self, widths: tuple[int, int, int] = (32, 64, 96)) -> None:

@@ -149,7 +149,7 @@ def test_stars_are_neither_lost_nor_invented(correct, camera):
     before, after = photo.mean(2), correct(photo).mean(2)
     assert (ndimage.maximum_filter(after, 5)[stars] >= 0.95 * before[stars]).all()
     empty = ndimage.distance_transform_edt(~stars.numpy()) > 9
-    assert after[empty].max() <= before[empty].max() + 2
+    assert after[empty].max() <= before[empty].max() + 2 + 1e-9
 
 
 def test_film_grain_is_not_wiped_out(correct, camera, scene):

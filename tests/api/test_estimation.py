@@ -56,12 +56,6 @@ def test_shaken_photos_do_not_count(learned, camera, photos, scenes):
     assert error(psfkit.estimate(shaken + photos[4:]), camera) < error(learned, camera) + 0.015
 
 
-def test_photos_smeared_past_showing_the_lens_are_no_sharper_lens(photos, scenes, camera):
-    streak = torch.eye(15) / 15
-    smeared = [camera.shoot(convolve_periodic(scene, streak)) for scene in scenes[:5]]
-    assert psfkit.estimate(smeared + photos[5:]).made["photos"] == [3]
-
-
 def test_sharp_photos_give_a_profile_that_does_no_harm(scenes, sharp):
     profile = psfkit.estimate([SRGB.encode(scene.numpy(), np.uint8) for scene in scenes[:3]])
     assert psnr(psfkit.correct(sharp, profile), sharp) > 40
@@ -126,10 +120,19 @@ def test_a_turn_gives_the_sensors_frame(photos, learned, camera):
     assert error(turned, replace(camera, profile=learned)) < 0.04
 
 
-def test_one_very_sure_photo_does_not_outvote_the_rest():
-    def witness(name, level, doubt):
-        return pooling.Witness(name, None, None, None, torch.full((5, 3, 8), level + 0j), doubt, 1)
+def witness(name, level, doubt, crispness=0.1):
+    otfs = torch.full((5, 3, 8), level + 0j)
+    return pooling.Witness(name, None, None, None, crispness, otfs, doubt, 1)
 
+
+@pytest.mark.parametrize(("crispness", "is_lens"), [(0.03, False), (0.3, True)])
+def test_photos_that_show_no_lens_are_of_a_sharper_one_only_if_crisper(crispness, is_lens):
+    usual, others = [witness("usual", 0.6, 0.07)] * 5, [witness("other", 1, 0.02, crispness)] * 3
+    agreeing, rival = pooling.consensus(usual + others)
+    assert {one.name for one in agreeing} == {"usual"} and (rival is not None) == is_lens
+
+
+def test_one_very_sure_photo_does_not_outvote_the_rest():
     usual = [witness("usual", 0.4 + 0.015 * n, 0.09) for n in range(6)]
     agreeing, rival = pooling.consensus([witness("odd", 0.7, 0.02), *usual])
     assert {one.name for one in agreeing} == {"usual"} and len(agreeing) == 6 and rival is None

@@ -14,6 +14,7 @@ from psfkit.training import tuning as recipes
 def quick(monkeypatch):
     monkeypatch.setattr(tuning, "CHECKS", 3)
     monkeypatch.setattr(recipes, "CAMERAS", 4)
+    monkeypatch.setattr(recipes, "PICTURES_WANTED", {"train": 3, "validation": 2})
 
 
 def write_pairs(folder, soft, sharp):
@@ -46,7 +47,8 @@ def test_pairs_teach_what_the_profile_missed(method, blurs, sharp, tmp_path, mon
 
 def test_weights_that_lose_are_not_kept(camera, tmp_path, monkeypatch):
     monkeypatch.setattr(recipes.ProfileTuning, "rate", 2.0)
-    result = psfkit.tune(camera.profile, tmp_path / "lens.safetensors", steps=2)
+    with torch.inference_mode():
+        result = psfkit.tune(camera.profile, tmp_path / "lens.safetensors", steps=4)
     assert result.gain_db < 0 and not result.kept
     written, shipped = (
         load_network(Refiner, path) for path in (tmp_path / "lens.safetensors", None)
@@ -60,6 +62,7 @@ def test_weights_that_lose_are_not_kept(camera, tmp_path, monkeypatch):
     ("spoil", "cause"),
     [
         (lambda one: np.roll(one, 4, 1), "does not line up"),
+        (lambda one: 0 * one, "is no softer"),
         (lambda one: one[:, 8:], "partner is 568x128"),
     ],
 )

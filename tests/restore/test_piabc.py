@@ -61,8 +61,8 @@ def test_equal_kernels_are_interpolated_to_themselves(size):
 
 def test_the_autoencoder_rebuilds_unseen_kernels_from_noisy_latents():
     torch.manual_seed(0)
-    kernels = RayField.of(load_library("validation")[0], 0.75, 0.9, 512).scaled(4)
-    kernels = kernels.kernels(1.4 * torch.rand(16, 2) - 0.7, 33, 0.45)
+    fields = [RayField.of(lens, 0.75, 0.9, 512).scaled(3) for lens in load_library("validation")]
+    kernels = torch.cat([one.kernels(1.4 * torch.rand(3, 2) - 0.7, 33, 0.45) for one in fields])
     rebuilt, _ = load_network(PIABC).interpolator.autoencoder.denoised(kernels)
     errors = [probe_otf(one - kernels).abs().mean() for one in (rebuilt, kernels.mean(0))]
     assert rebuilt.min() >= 0 and errors[0] < 0.7 * errors[1]

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from psfkit.api.photos import ProfileOrPath, profile_of
+from psfkit.api.photos import ProfileOrPath, log, profile_of
 from psfkit.errors import PsfkitError, UsageError
 from psfkit.optics.field import cell_centres, grid_points
 from psfkit.optics.gaussian import GaussianField
@@ -27,6 +27,8 @@ def densify(profile: ProfileOrPath, grid: tuple[int, int] | None = None) -> Prof
         raise PsfkitError(
             f"the profile would be over {LARGEST_BYTES >> 20} MB: give a coarser grid"
         )
+    if any(one.wavefronts for one in profile.settings):
+        log.warning("the wavefronts belong to the old nodes, and are left out")
     settings = tuple(
         replace(one, field=densified(one.field, grid and tuple(grid)), wavefronts=None)
         for one in profile.settings

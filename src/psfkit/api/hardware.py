@@ -22,6 +22,21 @@ def choose_device(name: str | None) -> torch.device:
 
 
 @contextmanager
+def learning(threads: int | None, seed: int) -> Iterator[None]:
+    """Compute with gradients, whatever the caller has set, and with random draws of one's own."""
+    if abs(seed) >= 2**32:
+        raise UsageError(f"the seed must be under {2**32}, not {seed}")
+    with (
+        computing(threads),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.random.fork_rng(),
+    ):
+        torch.manual_seed(seed)
+        yield
+
+
+@contextmanager
 def computing(threads: int | None) -> Iterator[None]:
     """Run on so many threads, or on as many as torch would; lack of memory is a MemoryError."""
     if threads is not None and threads < 1:

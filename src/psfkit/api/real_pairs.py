@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from psfkit import files
@@ -51,6 +52,8 @@ def pair_of(soft: files.Photo, sharp: files.Photo, profile: Profile) -> Pair:
         raise PsfkitError(f"is under {PAIR_SIDE_PX} px a side")
     patches = choose_patches(frame)
     same = _same_patches(truth, patches)
+    if _crispness(same) <= _crispness(patches.light):
+        raise PsfkitError("is no softer than its sharp partner: are the folders swapped?")
     if _apart_px(patches.light, same) > FARTHEST_PX:
         raise PsfkitError("does not line up with its sharp partner: align them to within a pixel")
     noise = estimate_field(shipped(Estimator, CPU), patches, frame.size_px).reading.noise
@@ -64,6 +67,16 @@ def _same_patches(frame: Frame, patches: Patches) -> Tensor:
     corners = (patches.points - side / 2).int().tolist()
     parts = [frame.read(slice(y, y + side), slice(x, x + side)) for x, y in corners]
     return (torch.stack(parts) / frame.white).clamp(max=1).expand(-1, 3, -1, -1)
+
+
+def _crispness(light: Tensor) -> float:
+    """Return the energy of patches' slopes over that of their slopes at half the size."""
+    fine = root_encode(F.avg_pool2d(light[:, 1], 2))  # halved already, so that noise hardly counts
+    energies = [
+        one.diff(dim=1).square().mean() + one.diff(dim=2).square().mean()
+        for one in (fine, F.avg_pool2d(fine, 2))
+    ]
+    return float(energies[0] / (energies[1] + 1e-12))
 
 
 def _apart_px(first: Tensor, second: Tensor) -> float:

@@ -4,10 +4,9 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-import torch
 from accelerate import Accelerator
 
-from psfkit.api.hardware import choose_device, computing
+from psfkit.api.hardware import choose_device, learning
 from psfkit.errors import UsageError
 from psfkit.networks.weights import load_network
 from psfkit.training import loop
@@ -47,8 +46,7 @@ def train(
             "accelerate picks the GPUs for training: limit it with CUDA_VISIBLE_DEVICES"
         )
     accelerator = Accelerator(cpu=where.type == "cpu")
-    with computing(threads):
-        torch.manual_seed(seed)
+    with learning(threads, seed):
         made = RECIPES[recipe](Generator(read_photos(Path(data))), schedule, Path(output))
         if start:
             made.network = load_network(type(made.network), start).train()

@@ -7,14 +7,14 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 import torch
 from accelerate import Accelerator
 from torch import nn
 
 from psfkit import files
-from psfkit.api.hardware import choose_device, computing
+from psfkit.api.hardware import choose_device, learning
 from psfkit.api.photos import ProfileOrPath, profile_of
 from psfkit.api.real_pairs import read_pairs
 from psfkit.atomic import write_bytes
@@ -27,9 +27,11 @@ from psfkit.restore.methods import NETWORKS
 from psfkit.training import loop
 from psfkit.training.data import read_photos
 from psfkit.training.lenses import KERNEL_PX
-from psfkit.training.tuning import PairTuning, ProfileTuning, held_out, practice_scenes
+from psfkit.training.recipes.refiner import RefinerRecipe
+from psfkit.training.tuning import PairTuning, Practice, ProfileTuning, held_out, lesson_of_lens
 
-TRIAL_STEPS = 12  # show how long a step takes here
+REPORTS = 10  # of progress, in each run
+TRIAL_STEPS = 24  # show how long a step takes here
 CHECKS = 40  # batches of held-out patches, before and after
 LEAST_GAIN_DB = 0.05  # less may be chance
 FITTING_LIGHT = 0.95  # so much of each kernel must lie within the simulation's reach
@@ -76,43 +78,48 @@ def tune(
         Path(output), [] if isinstance(profile, Profile) else [Path(profile)], overwrite
     )
     profile, where = profile_of(profile), choose_device(device)
-    accelerator, shipped = Accelerator(cpu=where.type == "cpu"), load_network(NETWORKS[method])
-    with computing(threads), torch.random.fork_rng(), TemporaryDirectory() as folder:
-        torch.manual_seed(seed)
-        recipe = _recipe(profile, pairs, photos, shipped)
-        checks = [recipe.batch("validation") for _ in range(CHECKS)]
+    with learning(threads, seed), TemporaryDirectory() as folder:
+        accelerator, shipped = Accelerator(cpu=where.type == "cpu"), load_network(NETWORKS[method])
+        recipes = _recipes(profile, pairs, photos)
+        checks = [recipes[0].batch("validation") for _ in range(CHECKS)]
+        before = _errors(recipes[0], shipped, checks)
+        done: list[nn.Module] = []
 
-        def run(name: str, count: int, report: Callable[[dict[str, float]], None]) -> nn.Module:
-            recipe.network = deepcopy(shipped).train()
-            schedule = loop.Schedule(count, seed, max(count // 20, TRIAL_STEPS), 1)
-            path = loop.train(recipe, schedule, Path(folder, name), accelerator, report)
-            return load_network(type(shipped), path)
+        def run(recipe: RefinerRecipe, count: int, report: Callable[..., None]) -> nn.Module:
+            recipe.network, place = deepcopy(shipped).train(), Path(mkdtemp(dir=folder))
+            schedule = loop.Schedule(count, seed, max(count // REPORTS, TRIAL_STEPS), 1)
+            return load_network(
+                type(shipped), loop.train(recipe, schedule, place, accelerator, report)
+            )
 
-        before = _errors(recipe, shipped, checks)
         if steps is None:
             trial: list[dict[str, float]] = []
-            run("trial", TRIAL_STEPS, trial.append)
+            run(recipes[0], TRIAL_STEPS, trial.append)
             left = 60 * minutes - (time.monotonic() - started)
-            steps = max(int(left / (trial[0]["seconds"] / TRIAL_STEPS)) - CHECKS, TRIAL_STEPS)
-        count = steps
-        tuned = run(
-            "run", count, lambda facts: progress(facts["step"] / count) if progress else None
-        )
-        gain_db = 20 * math.log10(before / _errors(recipe, tuned, checks))
+            steps = max(int(left * TRIAL_STEPS / trial[0]["seconds"]) - CHECKS, 1)
+        each = math.ceil(steps / len(recipes))
+
+        def report(facts: dict[str, float]) -> None:
+            if progress:
+                progress((len(done) + facts["step"] / each) / len(recipes))
+
+        for recipe in recipes:
+            done.append(run(recipe, each, report))
+        tuned = lesson_of_lens(shipped, *done) if len(done) > 1 else done[0]
+        gain_db = 20 * math.log10(before / _errors(recipes[0], tuned, checks))
+    steps = each * len(recipes)
     kept = gain_db > LEAST_GAIN_DB
     data = weights_bytes(tuned if kept else shipped, steps * kept)
     write_bytes(Path(output), data, overwrite=overwrite)
     return Tuning(gain_db, kept, steps)
 
 
-def _recipe(
-    profile: Profile,
-    pairs: str | os.PathLike[str] | None,
-    photos: str | os.PathLike[str] | None,
-    network: nn.Module,
-) -> PairTuning | ProfileTuning:
+def _recipes(
+    profile: Profile, pairs: str | os.PathLike[str] | None, photos: str | os.PathLike[str] | None
+) -> list[RefinerRecipe]:
+    """Return the recipe to tune by, and its control if it needs one."""
     if pairs:
-        return PairTuning(network, held_out(read_pairs(Path(pairs), profile)))
+        return [PairTuning(held_out(read_pairs(Path(pairs), profile)))]
     fields = [filled_in(setting.field) for setting in profile.settings]
     for field in fields:
         radius = enclosing_radius(field.kernels.abs(), FITTING_LIGHT) / field.oversampling
@@ -121,9 +128,8 @@ def _recipe(
                 f"the lens spreads light over more than {KERNEL_PX} px, too far to tune from its "
                 "profile: give --pairs"
             )
-    return ProfileTuning(
-        network, practice_scenes(read_photos(Path(photos)) if photos else []), fields
-    )
+    data = Practice(read_photos(Path(photos)) if photos else [])
+    return [ProfileTuning(data, fields), *([ProfileTuning(data)] if data.has_collages else [])]
 
 
 @torch.no_grad()

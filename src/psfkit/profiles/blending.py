@@ -7,7 +7,7 @@ from dataclasses import replace
 import torch
 
 from psfkit.optics.field import PSFField, grid_points
-from psfkit.optics.kernels import centroid, odd, resampled
+from psfkit.optics.kernels import centroid, normalised, odd, resampled
 from psfkit.optics.mtf import otf_variance, probe_otf
 
 DOUBT = 0.5  # the share of the fields' scatter that the blend may be wrong by
@@ -43,11 +43,16 @@ def blended(fields: Sequence[PSFField], weights: Sequence[float]) -> PSFField:
     otfs = torch.stack([probe_otf(kernels) for kernels in each])
     scatter = otf_variance(otfs - torch.tensordot(shares.to(otfs), otfs, 1))
     variance = torch.stack([one.uncertainty_at(nodes) for one in fields]) ** 2 + DOUBT**2 * scatter
+    kernels, offsets = torch.tensordot(shares, centred, 1), torch.tensordot(shares, offsets, 1)
+    if not any(one.has_negative_lobes for one in fields):
+        # Moving them by parts of a pixel has left ripples, which no lens has.
+        moved = normalised(resampled(kernels, 1, offsets, size).clamp(min=0))
+        kernels = resampled(moved, 1, -(offsets := centroid(moved)), size)
     shape = grid.uncertainty.shape
     return replace(
         grid,
-        kernels=torch.tensordot(shares, centred, 1).unflatten(0, shape),
-        offsets_px=torch.tensordot(shares, offsets, 1).unflatten(0, shape),
+        kernels=kernels.unflatten(0, shape),
+        offsets_px=offsets.unflatten(0, shape),
         uncertainty=(shares @ variance).sqrt().view(shape),
         oversampling=1.0,
     )

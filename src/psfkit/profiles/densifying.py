@@ -6,13 +6,14 @@ from functools import cache, lru_cache
 
 import torch
 
-from psfkit.networks.interpolator import Cells, Interpolator
+from psfkit.networks.interpolator import WIDEST_PX, Cells, Interpolator
 from psfkit.networks.weights import load_network
 from psfkit.optics.field import PSFField, cell_centres, grid_points
-from psfkit.optics.kernels import normalised, odd
+from psfkit.optics.kernels import normalised, odd, radius_rms
 
 LEAST_NODES = 15  # along the longer side
 SPARSE_SIDES = (3, 7)  # the nodes along the longer side of the grids that it was trained on
+FARTHEST_PX = 4.0  # of a colour's offset at a node
 NEAR_NODE = 0.15  # in cells: within this the correction fades, so that known kernels stay
 
 
@@ -24,12 +25,16 @@ def _interpolator() -> Interpolator:
 def filled_in(field: PSFField) -> PSFField:
     """Return the field densified if it is like those that the network knows, and else as it is.
 
-    Those are of a whole lens, known at few nodes, and free of noise and sharpening.
+    Those are of a whole lens, known at few nodes, free of noise and sharpening, and not too wide.
     """
     shorter, longer = sorted(field.uncertainty.shape)
     is_sparse = shorter > 1 and SPARSE_SIDES[0] <= longer <= SPARSE_SIDES[1]
     is_known = is_sparse and field.turns_with_radius and not field.has_negative_lobes
-    return densified(field) if is_known else field
+    if not is_known:
+        return field
+    radius_px = radius_rms(field.kernels).max() / field.oversampling
+    fits = radius_px <= WIDEST_PX and field.offsets_px.norm(dim=-1).max() <= FARTHEST_PX
+    return densified(field) if fits else field
 
 
 def finer_grid(field: PSFField) -> tuple[int, int]:

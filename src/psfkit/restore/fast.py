@@ -4,6 +4,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from psfkit.optics.local import doubled, halved, local_greatest, local_least, local_mean
+from psfkit.optics.mtf import otf_variance, probe_otf
 from psfkit.restore.evidence import Evidence
 from psfkit.restore.halos import CLIPPED, CLIPPING_REACH
 
@@ -11,6 +12,14 @@ SCENE_GRADIENT = 0.16
 NOISE_MARGIN = 3.0  # slopes count as detail past this many times the energy of the noise's
 LARGEST_CHANGE = 0.9  # the RMS change is at most this much of the slope round it
 LARGEST_PEAK = 2.0  # and no single pixel's is over this much
+UNSURE, LEAST_TRUST = 0.45, 0.4  # an uncertainty of this share of the blur leaves the least trust
+
+
+def _trust(evidence: Evidence) -> Tensor:
+    """Return the share (N, 1, 1, 1) of each tile's change that the kernel's uncertainty allows."""
+    blur = otf_variance(probe_otf(evidence.kernels) - 1).sqrt()
+    doubt = evidence.uncertainty / (UNSURE * blur + 1e-6)
+    return (1 - doubt.square()).clamp(min=LEAST_TRUST).view(-1, 1, 1, 1)
 
 
 def restore_fast(evidence: Evidence, border: int) -> tuple[Tensor, Tensor]:
@@ -28,7 +37,7 @@ def restore_fast(evidence: Evidence, border: int) -> tuple[Tensor, Tensor]:
     energy = local_mean(halved(change.square().mean(1, keepdim=True)), 2)
     share = (LARGEST_CHANGE**2 * local_mean(detail, 1) / (energy + 1e-12)).clamp_(0, 1).sqrt_()
     limit = doubled(detail.clamp(min=0).sqrt_().mul_(LARGEST_PEAK))
-    result = change.mul_(doubled(share)).clamp_(-limit, limit).add_(code)
+    result = change.mul_(doubled(share.mul_(_trust(evidence)))).clamp_(-limit, limit).add_(code)
     clipped = (coarse.amax(1, keepdim=True) > CLIPPED).float()
     if clipped.any():
         # The light that clipping hid makes the filter undershoot, also where texture surrounds it.

@@ -20,7 +20,7 @@ from psfkit.restore.evidence import Evidence, Probes
 from psfkit.restore.halos import without_halos
 
 # A method returns the root code of the tiles and of its result, less a border on every side. It
-# may have a `step_px` of its own, and `probes`: where in a tile, in steps, it wants more kernels.
+# may have `probes`, where in a tile (in steps) it wants more kernels, and limits in `steps_px`.
 Method = Callable[[Evidence, int], tuple[Tensor, Tensor]]
 
 # A larger frame's PSF changes more slowly, so its tiles can be larger. A shorter step would waste
@@ -48,7 +48,9 @@ class Restoration:
         """Yield the top row and the restored light (C, h, W) of each band, from the top down."""
         samples = grid_points(cell_centres(5, frame.width), cell_centres(5, frame.height))
         radius_px = float(radius_rms(self.field.kernels_at(samples)).quantile(0.9))
-        step_px = getattr(self.method, "step_px", None) or self._step_px(frame, samples)
+        step_px = self._step_px(frame, samples)
+        if steps := getattr(self.method, "steps_px", None):
+            step_px = float(np.clip(2 * step_px, *steps))  # its probes lie half a step apart
         tiling = _tiling(frame, radius_px, step_px)
         step = 2 * tiling.step / math.hypot(*frame.size_px)
         on_cpu = self.noise.device.type == "cpu"

@@ -55,7 +55,9 @@ def without_halos(code: Tensor, result: Tensor, evidence: Evidence, radius_px: f
     allowance = NOISE_SIGMAS * evidence.noise.square().mean(1).sqrt().view(-1, 1, 1, 1)
     # The ceiling is the floor of the negative picture.
     signed = torch.cat([cells, -cells], 1)
-    depth = _filled(signed, VALLEY_REACH).sub_(signed).sub_(VALLEY_NOISE * allowance).clamp_(min=0)
+    # An estimated PSF rings far from a lamp, and would deepen there what rounding alone has dug.
+    shallowest = (VALLEY_NOISE * allowance).clamp(min=0 if sure else LEVEL)
+    depth = _filled(signed, VALLEY_REACH).sub_(signed).sub_(shallowest).clamp_(min=0)
     if (reach := round(WIDE_VALLEY_REACH * radius_px)) > 2 * VALLEY_REACH:
         # A wide blur raises wide valleys too, but only broad walls hold the light to do it.
         wide = _filled(local_least(signed, 1), reach).sub_(signed)

@@ -64,8 +64,8 @@ class Picture:
 class Scenes:
     """A stock of pictures to cut scenes from; the sharper ones are drawn more often."""
 
-    def __init__(self, photos: Sequence[Tensor], drawn: float = DRAWINGS_PER_PHOTO) -> None:
-        drawings = [draw_picture() for _ in range(math.ceil(drawn * len(photos)))]
+    def __init__(self, photos: Sequence[Tensor]) -> None:
+        drawings = [draw_picture() for _ in range(math.ceil(DRAWINGS_PER_PHOTO * len(photos)))]
         copies = [_reduced(photo, uniform(*REDUCTIONS)) for photo in photos]
         self.pictures = [Picture.of(codes) for codes in (*photos, *copies, *drawings)]
         sharpness = torch.tensor([picture.sharpness for picture in self.pictures])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -18,6 +19,7 @@ from psfkit.optics.kernels import resized
 from psfkit.optics.otf import otf
 from psfkit.optics.tiling import SEAM_PX, periodic
 from psfkit.training.cameras import Camera
+from psfkit.training.collages import collage
 from psfkit.training.data import Generator, read_photos
 from psfkit.training.draws import choice, integer
 from psfkit.training.lenses import GRID
@@ -27,10 +29,11 @@ from psfkit.training.scenes import Scenes
 from psfkit.training.stock import joined
 
 PICTURES = Path(__file__).with_name("pictures")
-DRAWINGS = 0.3  # for each photograph
+PICTURES_WANTED = {"train": 150, "validation": 20}
 HELD_OUT_EVERY = 4
 FIXED = ("interpolator", "assembly")  # of PIABC; a tile with one kernel does not pass through them
-CAMERAS = 150
+CAMERAS = 120
+LESSON_SHARE = 0.75  # the difference of two runs holds the noise of both
 PAIR_PATCHES = 12
 PAIR_SIDE_PX = PATCH_PX + SEAM_PX
 T = TypeVar("T")
@@ -42,10 +45,15 @@ def held_out(items: Sequence[T]) -> dict[str, list[T]]:
     return {"train": train, "validation": list(items[::HELD_OUT_EVERY])}
 
 
-def practice_scenes(photos: Sequence[Tensor]) -> dict[str, Scenes]:
-    """Return scenes of the package's own pictures, drawings, and any more photographs."""
-    splits = held_out(read_photos(PICTURES)), held_out(photos)
-    return {split: Scenes(splits[0][split] + splits[1][split], DRAWINGS) for split in splits[0]}
+class Practice(Generator):
+    """Scenes of some photographs, made up to enough with collages of the package's own."""
+
+    def __init__(self, photos: Sequence[Tensor]) -> None:
+        own, given = held_out(read_photos(PICTURES)), held_out(photos)
+        self.has_collages, self.scenes = len(given["train"]) < PICTURES_WANTED["train"], {}
+        for split, count in PICTURES_WANTED.items():
+            more = [collage(own[split] + given[split]) for _ in range(count - len(given[split]))]
+            self.scenes[split] = Scenes(given[split] + more)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,18 +79,29 @@ class _OneLens(Generator):
 
 
 class ProfileTuning(RefinerRecipe):
-    """The refiner's own training, with one lens."""
+    """The refiner's own training with the fields of one lens, or without any, with all lenses."""
 
     fixed = FIXED
     rate = 4e-4
     blind_share = 0.06  # a photo that contradicts the profile is corrected blind
     odd_share = 0.0
 
-    def __init__(
-        self, network: nn.Module, scenes: dict[str, Scenes], fields: Sequence[PSFField]
-    ) -> None:
-        self.network, self.data = network, _OneLens(scenes, fields)
+    def __init__(self, data: Generator, fields: Sequence[PSFField] = ()) -> None:
+        self.data = _OneLens(data.scenes, fields) if fields else data
         self._meet_cameras(load_network(Estimator), CAMERAS)
+
+
+def lesson_of_lens(start: nn.Module, tuned: nn.Module, control: nn.Module) -> nn.Module:
+    """Return `start` with what `tuned` learnt beyond a `control` with its scenes and all lenses.
+
+    A few pictures teach their own look too, which costs more on photographs than the lens gains.
+    """
+    result = deepcopy(start)
+    for weight, *others in zip(
+        *(one.parameters() for one in (result, tuned, control)), strict=True
+    ):
+        weight.add_(torch.sub(*others), alpha=LESSON_SHARE)
+    return result
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,8 +141,8 @@ class PairTuning(RefinerRecipe):
     fixed = FIXED
     rate = 2e-4
 
-    def __init__(self, network: nn.Module, pairs: dict[str, list[Pair]]) -> None:
-        self.network, self.pairs = network, pairs
+    def __init__(self, pairs: dict[str, list[Pair]]) -> None:
+        self.pairs = pairs
 
     def batch(self, split: str) -> Batch:
         patches = [choice(self.pairs[split]).patch() for _ in range(PAIR_PATCHES)]

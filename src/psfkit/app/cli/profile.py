@@ -92,7 +92,7 @@ def densify(
     shape = parse_pair(grid, "--grid") if grid else None
     target = target_for(output, [profile], (".psf",), overwrite)
     loaded = psfkit.Profile.load(profile)
-    with naming(profile):
+    with naming(profile), about(profile):
         dense = psfkit.densify(loaded, shape)
     dense.save(target, overwrite=overwrite)
     say(f"{profile} -> {target}")

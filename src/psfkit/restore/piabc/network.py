@@ -69,6 +69,11 @@ class PIABC(nn.Module):
             "widths": self.unet.config["widths"],
         }
 
+    @property
+    def steps_px(self) -> tuple[int, int]:
+        """The least and greatest patch. If informed, it is halved where the PSF changes fast."""
+        return self.step_px // (1 + self.informed), self.step_px
+
     def forward(self, evidence: Evidence, border: int = 0) -> tuple[Tensor, Tensor]:
         """Return the root code of the tiles and of the result, less `border` on every side."""
         compiled = self.compiled(evidence, border)
