@@ -95,10 +95,26 @@ def test_a_bad_file_in_a_folder_fails_alone_in_one_line(run, soft):
         "correct examples/photo.jpg --profile examples/lens.psf --crop 10x10",
         "correct examples/photo.jpg --profile examples/lens.psf --turn 45",
         "profile import k.npy --frame 0x5 -o a.psf",
+        "estimate examples/photo.jpg --method magic -o a.psf",
+        "tune examples/lens.psf -o a.safetensors --minutes 0",
+        "tune examples/lens.psf -o a.psf",
     ],
 )
 def test_wrong_usage_exits_with_2(run, command):
     assert run(command)[0] == 2
+
+
+def test_a_gaussian_lens_is_made_densified_and_undone_by_piabc(run):
+    assert run("profile gaussian 41 --frame 600x400 -o g.psf")[0] == 0
+    assert run("profile densify g.psf --grid 4x6 -o d.psf")[0] == 0
+    assert psfkit.Profile.load("d.psf").kernels().shape[:2] == (4, 6)
+    assert run("simulate examples/sharp.webp --profile g.psf -o soft.png")[0] == 0
+    assert run("correct soft.png --profile g.psf --method piabc --trust-profile -o out.png")[0] == 0
+    before, after = (
+        json.loads(run(f"evaluate {name}.png examples/sharp.webp --metrics psnr --json")[1])["psnr"]
+        for name in ("soft", "out")
+    )
+    assert after > before + 3
 
 
 def test_kernels_go_out_and_in_again_and_blur_alike(run):
