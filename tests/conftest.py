@@ -1,5 +1,6 @@
 import io
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -7,10 +8,12 @@ import pytest
 import tifffile
 import torch
 from PIL import Image
+from scipy import ndimage
 
 import psfkit
 from psfkit.files import SRGB
 from psfkit.optics.blur import blur
+from psfkit.optics.coding import srgb_decode
 from psfkit.optics.field import cell_centres, grid_points
 from psfkit.optics.otf import half_spectrum, otf
 from psfkit.optics.radial import from_centre
@@ -18,6 +21,8 @@ from psfkit.optics.sensor import Sensor
 from psfkit.profiles.library import load_library
 from psfkit.profiles.rays import RayField
 from psfkit.training.charts import FINE, ChartScene
+from psfkit.training.collages import collage
+from psfkit.training.tuning import PICTURES
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "sharp.webp"
 FRAME_PX = (576, 384)
@@ -156,3 +161,45 @@ def write_dng():
         return path
 
     return write
+
+
+class Glaring:
+    """Photos of varied scenes, and a veil made otherwise than by psfkit's model."""
+
+    def __init__(self, camera):
+        self.camera, paths = camera, sorted(PICTURES.iterdir())
+        pictures = [torch.from_numpy(psfkit.read(path).colour.copy()) for path in paths]
+        self.pictures = [one.permute(2, 0, 1).expand(3, -1, -1) for one in pictures]
+
+    def scenes(self, count=10):
+        torch.manual_seed(0)
+        made = (collage(self.pictures, 192) for _ in range(6 * count))
+        rows = (torch.cat([next(made) for _ in range(3)], 2) for _ in range(2 * count))
+        return [
+            srgb_decode(torch.cat([next(rows), next(rows)], 1) / 255) ** 1.3 for _ in range(count)
+        ]
+
+    def veiled(self, light, share=0.18):
+        wide = ndimage.uniform_filter(light.numpy(), (1, 301, 301))
+        ghost = torch.linspace(0, 0.5, light.shape[2]) * torch.tensor([1.3, 1, 0.7]).view(3, 1, 1)
+        return torch.lerp(light, torch.from_numpy(wide), share) + share * ghost * light.mean()
+
+    def shoot(self, light, share=0.18):
+        return self.camera.shoot(self.veiled(light, share))
+
+    @cached_property
+    def photos(self):
+        return [self.shoot(one) for one in self.scenes()]
+
+    @staticmethod
+    def psnr(result, sharp):
+        """Return the PSNR after one gain on the light."""
+        light = SRGB.decode(result)
+        gains = np.linspace(0.8, 1.4, 13, dtype=np.float32)
+        tries = (SRGB.encode(gain * light, np.uint8) for gain in gains)
+        return max(psfkit.evaluate(one, sharp, ["psnr"])["psnr"] for one in tries)
+
+
+@pytest.fixture(scope="session")
+def glaring(camera):
+    return Glaring(camera)

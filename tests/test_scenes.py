@@ -17,7 +17,7 @@ Y, X = torch.meshgrid(torch.arange(HEIGHT), torch.arange(WIDTH), indexing="ij")
 SKY = np.s_[16:112]  # rows that lie well inside the sky of `under_sky`
 
 
-@pytest.fixture(params=["default", "fast", "piabc"])
+@pytest.fixture(params=["default", "fast", "piabc", "lensbridge"])
 def method(request):
     return request.param
 

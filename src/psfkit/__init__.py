@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from psfkit.api.adaptation import adapt as adapt
     from psfkit.api.calibration import calibrate as calibrate
     from psfkit.api.chart import chart as chart
     from psfkit.api.correction import correct as correct
@@ -45,6 +46,7 @@ _MODULES = {
     "PsfkitError": "errors",
     "RawPhoto": "files",
     "UsageError": "errors",
+    "adapt": "api.adaptation",
     "calibrate": "api.calibration",
     "chart": "api.chart",
     "correct": "api.correction",

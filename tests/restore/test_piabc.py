@@ -6,6 +6,7 @@ from skimage.restoration import wiener
 import psfkit
 from psfkit.networks.interpolator import Cells, Interpolator
 from psfkit.networks.weights import load_network
+from psfkit.optics.coding import root_decode
 from psfkit.optics.field import cell_centres, grid_points
 from psfkit.optics.gaussian import GaussianField
 from psfkit.optics.kernels import resized
@@ -14,8 +15,9 @@ from psfkit.optics.radial import from_centre
 from psfkit.profiles.gaussian_lenses import gaussian_lens
 from psfkit.profiles.library import load_library
 from psfkit.profiles.rays import RayField
+from psfkit.restore.evidence import Evidence
 from psfkit.restore.piabc.assembly import LAYOUTS, QUARTERS, assembly_weights
-from psfkit.restore.piabc.network import PIABC, flat_wiener
+from psfkit.restore.piabc.network import PIABC
 from psfkit.training.patches import MARGIN_PX, joint_losses, patch_of
 
 FRAME_PX = (576, 384)
@@ -29,7 +31,9 @@ def psnr(result, reference):
 def test_the_filter_is_scikit_images_wiener_with_a_constant(scene):
     light, kernel = scene[1, :64, :64], FIELD.kernels_at(torch.tensor([[500.0, 60]]))[0, 0]
     theirs = wiener(light.numpy(), kernel.numpy(), 0.01, np.ones((1, 1)), clip=False)
-    assert np.allclose(flat_wiener(light, kernel, 0.01), 1.01 * theirs, atol=1e-4)
+    tiles = light.expand(1, 3, -1, -1), kernel.expand(1, 3, -1, -1)
+    ours = PIABC().compiled(Evidence(*tiles, torch.zeros(1), torch.ones(1, 2))).filtered
+    assert np.allclose(root_decode(ours)[0, 0], 1.01 * theirs.clip(-1e-3), atol=1e-4)
 
 
 @pytest.mark.parametrize("step_px", LAYOUTS)

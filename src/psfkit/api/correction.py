@@ -1,13 +1,13 @@
-"""`correct`: undo a lens's blur and colour fringes."""
+"""`correct`: undo a lens's blur, colour fringes and glare."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
 from psfkit.api.hardware import choose_device, computing
-from psfkit.api.lookup import stored_field
-from psfkit.api.photos import Image, ProfileOrPath, field_on, frame_of, log, with_light
+from psfkit.api.lookup import stored_lens
+from psfkit.api.photos import Image, ProfileOrPath, frame_of, lens_on, log, with_light
 from psfkit.api.transparency import spare_cut_edges
 from psfkit.errors import UsageError
 from psfkit.files import CORRECTED, Photo
@@ -16,9 +16,14 @@ from psfkit.measure.blind.network import Estimator
 from psfkit.measure.blind.patches import Patches, choose_patches
 from psfkit.measure.blind.verdicts import confidence, contradicts, understates
 from psfkit.measure.blind.wide import widened
+from psfkit.measure.glare import Shadows, fitted_veil
 from psfkit.networks.weights import shipped
 from psfkit.optics.field import Field
+from psfkit.optics.frame import Bands, Frame
+from psfkit.optics.glare import Veil
+from psfkit.optics.overview import Overview
 from psfkit.profiles.placing import Crop
+from psfkit.restore.deglare import Deglaring
 from psfkit.restore.frames import Restoration
 from psfkit.restore.fringes import fringing, without_fringes
 from psfkit.restore.methods import Weights, load_method
@@ -26,6 +31,7 @@ from psfkit.restore.methods import Weights, load_method
 STRONGEST = 2.0
 # A photo that contradicts its profile was most likely processed, which misleads the estimator.
 PROCESSED_SHARE = 0.5
+NOTED_SHARE = 0.8  # of a profile's glare; if less is removed, that is said
 CONTRADICTED = (
     "the photo is sharper than the profile's lens allows, or lacks its fringes (sharpened, "
     "corrected before, or another lens?), so the profile was not used; --trust-profile applies it "
@@ -43,6 +49,7 @@ def correct(
     lens: str | None = None,
     blind: bool = False,
     keep_purple: bool = False,
+    deglare: bool | None = None,
     weights: Weights = None,
     linear: bool = False,
     focal_mm: float | None = None,
@@ -60,6 +67,8 @@ def correct(
     picture. An array is sRGB-coded unless `linear`. `crop` (left, top, width, height) and `turn`
     (degrees clockwise) say how the picture was made from the profile's frame. `progress` is called
     with the share that is done. `keep_purple` leaves the purple round blown highlights alone.
+
+    A profile's glare is removed, unless `deglare` is False. If it is True, the picture's own is.
     """
     if not 0 <= strength <= STRONGEST:
         raise UsageError(f"the strength must be from 0 to {STRONGEST:g}, not {strength}")
@@ -67,47 +76,75 @@ def correct(
         raise UsageError("give a profile or --blind, not both")
     where, photo = choose_device(device), Photo.of(image, linear)
     restore, frame = load_method(method, weights, where), frame_of(photo, where)
+    if (retones := getattr(restore, "retones", False)) and deglare is not None:
+        raise UsageError("an adapter removes its lens's glare, so --deglare has no say")
     known = None
     if profile is not None:
-        known = field_on(photo, profile, focal_mm, f_number, crop, turn).to(where)
-    elif not blind and (stored := stored_field(photo, lens, focal_mm, f_number, crop, turn)):
-        known = stored.to(where)
-    elif crop or turn:
+        known = lens_on(photo, profile, focal_mm, f_number, crop, turn)
+    elif not blind:
+        known = stored_lens(photo, lens, focal_mm, f_number, crop, turn)
+    if not known and (crop or turn):
         raise UsageError("a crop or a turn places a profile on the photo, so it needs a profile")
 
-    def choose(patches: Patches, seen: BlindField) -> tuple[Field, float]:
-        """Return the field to undo, and how strongly."""
-        share = strength
-        if known and trust_profile:
-            return known, share
-        if known and contradicts(seen, known, patches):
-            log.warning(CONTRADICTED)
-            share *= PROCESSED_SHARE
-        elif known and profile is None and understates(seen, known, patches):
-            log.warning("the photo shows far more lens blur than that, so the lens is estimated")
-        elif known:
-            return known, share
-        field = widened(shipped(Estimator, where), frame, seen)
-        return field, share * confidence(field)
+    def choose(patches: Patches, seen: BlindField) -> tuple[Field, float, Veil | None]:
+        """Return the field to undo, how strongly, and the profile's veil if that holds too."""
+        share, veil = strength, None
+        if known:
+            field, veil = known.field.to(where), known.veil
+            if trust_profile:
+                return field, share, veil
+            if contradicts(seen, field, patches):
+                log.warning(CONTRADICTED)
+                share, veil = share * PROCESSED_SHARE, None
+            elif profile is None and understates(seen, field, patches):
+                log.warning(
+                    "the photo shows far more lens blur than that, so the lens is estimated"
+                )
+            else:
+                return field, share, veil
+        estimated = widened(shipped(Estimator, where), frame, seen)
+        return estimated, share * confidence(estimated), veil
 
-    def bands() -> Iterator[tuple[int, Tensor]]:
+    def sharpened(patches: Patches, noise: Tensor, field: Field, share: float) -> Bands:
+        purple = 0.0 if keep_purple else fringing(patches.light, field.kernels_at(patches.points))
+        if purple := purple * min(share, 1):
+            log.info("purple fringes round the highlights are removed; --keep-purple keeps them")
+        for top, light in Restoration(restore, field, noise, patches.grey, share).bands(frame):
+            light = without_fringes(frame, top, light, purple) if purple else light
+            yield top, spare_cut_edges(photo, frame, top, light)
+
+    def bands() -> Bands:
         if strength == 0:
             return
         patches = choose_patches(frame)
         seen = estimate_field(shipped(Estimator, where), patches, frame.size_px)
-        field, share = choose(patches, seen)
+        field, share, veil = choose(patches, seen)
+        if retones:  # it was fitted to this lens, and takes the glare off itself
+            share, veil = strength, None
+        deglaring = None if deglare is False else _deglaring(frame, veil, deglare, strength)
         if share == 0:
-            log.info("no lens blur was found, so the pixels are unchanged")
-            return
-        purple = 0.0 if keep_purple else fringing(patches.light, field.kernels_at(patches.points))
-        if purple := purple * min(share, 1):
-            log.info("purple fringes round the highlights are removed; --keep-purple keeps them")
-        restoration = Restoration(restore, field, seen.reading.noise, patches.grey, share)
-        for top, light in restoration.bands(frame):
-            light = without_fringes(frame, top, light, purple) if purple else light
-            yield top, spare_cut_edges(photo, frame, top, light)
+            log.info("no lens blur was found" + ", so the pixels are unchanged" * (not deglaring))
+            if not deglaring:
+                return
+        parts = sharpened(patches, seen.reading.noise, field, share) if share else frame.bands()
+        for top, light in parts:
+            yield top, deglaring.applied(top, light, frame.white) if deglaring else light
             if progress:
                 progress((top + light.shape[1]) / frame.height)
 
     with computing(threads), torch.inference_mode():
         return with_light(image, photo, bands(), CORRECTED)
+
+
+def _deglaring(
+    frame: Frame, veil: Veil | None, from_photo: bool | None, strength: float
+) -> Deglaring | None:
+    if not (veil or from_photo):
+        return None
+    overview = Overview.of(frame)
+    if from_photo or not veil:
+        veil = fitted_veil([Shadows.of(overview)])
+    deglaring = Deglaring.of(veil, overview, frame.size_px, min(strength, 1))
+    if deglaring.share < NOTED_SHARE and not from_photo:
+        log.info(f"the shadows hold only {deglaring.share:.0%} of the profile's glare")
+    return deglaring

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median_low
@@ -18,17 +19,22 @@ from psfkit.errors import PsfkitError, UsageError, naming
 from psfkit.files import Photo, xmp
 from psfkit.measure.blind.network import Estimator
 from psfkit.measure.blind.pooling import Sample, Witness, consensus, pooled_field
+from psfkit.measure.glare import Shadows, lens_veil
 from psfkit.measure.lens2zernike.field import PatchWaves, wavefront_field
 from psfkit.measure.lens2zernike.network import Lens2Zernike
 from psfkit.networks.weights import shipped
+from psfkit.optics.overview import Overview
 from psfkit.optics.threads import in_parallel
+from psfkit.profiles.glare import glare_of
 from psfkit.profiles.placing import quarter_turns
-from psfkit.profiles.profile import Profile, Setting, require_positive
+from psfkit.profiles.profile import Glare, Profile, Setting, require_positive
 
 Picture = str | os.PathLike[str] | np.ndarray | Photo
 METHODS = {"default": None, "lens2zernike": Lens2Zernike}  # the network that reads wavefronts
 LEAST_SIDE_PX = 256
 STEPS_IN_DOUBLING = 4  # of the focal length and of the f-number; nearer settings are pooled
+FOR_GLARE = 8  # photos
+FEW_FOR_GLARE = f"with under {FOR_GLARE} photos of different scenes, mist may pass for glare"
 MOST_READERS = 4  # each holds a whole photo
 
 
@@ -56,6 +62,7 @@ def estimate_each(
     photos: Picture | Sequence[Picture],
     *,
     method: str = "default",
+    glare: bool = False,
     linear: bool = False,
     lens: str | None = None,
     focal_mm: float | None = None,
@@ -70,13 +77,13 @@ def estimate_each(
 
     A photograph is a path, a folder, a Photo or an array. `lens`, `focal_mm` and `f_number` stand
     for EXIF. One that cannot be used raises, or is handed to `failed` and passed over. The method
-    "lens2zernike" gives the profile wavefronts too.
+    "lens2zernike" gives the profile wavefronts too, and `glare` the veil that they share.
     """
     if method not in METHODS:
         raise UsageError(f"there is no method {method!r}; choose {' or '.join(METHODS)}")
     require_positive("the focal length", focal_mm)
     require_positive("the f-number", f_number)
-    where, quarters, pictures = choose_device(device), quarter_turns(turn), list(_listed(photos))
+    where, quarters, pictures = choose_device(device), quarter_turns(turn), list(listed(photos))
     if not pictures:
         raise UsageError("an estimate needs a photo")
     estimator, kind = shipped(Estimator, where), METHODS[method]
@@ -84,16 +91,14 @@ def estimate_each(
 
     @torch.inference_mode()
     def look(number: int) -> _Look | PsfkitError:
-        picture = pictures[number]
-        name = str(picture) if isinstance(picture, Path) else f"photo {number + 1}"
         try:
-            photo = files.read(picture) if isinstance(picture, Path) else picture
-            with naming(name):
-                photo = _checked(Photo.of(photo, linear))
+            with opened_picture(pictures[number], number, linear) as (name, photo):
                 frame = frame_of(photo, where)
                 witness = Witness.of(name, estimator, frame)
                 if reader:
                     witness = replace(witness, waves=PatchWaves.of(reader, frame))
+                if glare:
+                    witness = replace(witness, shadows=Shadows.of(Overview.of(frame)))
         except PsfkitError as error:
             return error
         setting = focal_mm or photo.focal_mm, f_number or photo.f_number
@@ -144,19 +149,27 @@ def several_lenses(profiles: Sequence[Profile]) -> str:
     return "the photos are from " + "; ".join(profile.title for profile in profiles)
 
 
-def _listed(photos: Picture | Sequence[Picture]) -> Iterator[Path | np.ndarray | Photo]:
+def listed(photos: Picture | Sequence[Picture]) -> Iterator[Picture]:
+    """Yield the paths of the photographs in files and folders, and then those in memory."""
     given = photos if isinstance(photos, Sequence) and not isinstance(photos, str) else [photos]
     paths = [Path(one) for one in given if isinstance(one, str | os.PathLike)]
     yield from files.find_shots(paths, dumps=False, skip=files.CORRECTED)
     yield from (one for one in given if not isinstance(one, str | os.PathLike))
 
 
-def _checked(photo: Photo) -> Photo:
-    if min(photo.pixels.shape[:2]) < LEAST_SIDE_PX:
-        raise PsfkitError(f"is under {LEAST_SIDE_PX} px a side, too small to show a lens")
-    if xmp.tag_of(photo.metadata.xmp) == files.CORRECTED:
-        raise PsfkitError("was corrected by psfkit, so it no longer shows its lens")
-    return photo
+@contextmanager
+def opened_picture(picture: Picture, number: int, linear: bool) -> Iterator[tuple[str, Photo]]:
+    """Yield the name and the Photo of one that can show its lens. Errors begin with that name."""
+    name = f"photo {number + 1}"
+    if isinstance(picture, str | os.PathLike):
+        name, picture = os.fspath(picture), files.read(picture)
+    with naming(name):
+        photo = Photo.of(picture, linear)
+        if min(photo.pixels.shape[:2]) < LEAST_SIDE_PX:
+            raise PsfkitError(f"is under {LEAST_SIDE_PX} px a side, too small to show a lens")
+        if xmp.tag_of(photo.metadata.xmp) == files.CORRECTED:
+            raise PsfkitError("was corrected by psfkit, so it no longer shows its lens")
+        yield name, photo
 
 
 def _count(frame: _Frame) -> int:
@@ -200,4 +213,19 @@ def _profile(
         psf_field = psf_field.turned(back).to(torch.device("cpu"))
         settings.append(Setting(psf_field, focal_mm, f_number, wavefronts=wavefronts))
         used.append(len(agreeing))
-    return Profile(tuple(settings), camera, lens, made={"method": "photos", "photos": used})
+    kept = (one for group in frames[frame_px].values() for one in group.sample.kept)
+    glare = _glare([one.shadows for one in kept if one.shadows], -quarters % 4)
+    made = {"method": "photos", "photos": used}
+    return Profile(tuple(settings), camera, lens, made=made, glare=glare)
+
+
+def _glare(shadows: Sequence[Shadows], quarters: int) -> Glare | None:
+    if not shadows:
+        return None
+    if len(shadows) < FOR_GLARE:
+        log.warning(FEW_FOR_GLARE)
+    if not (veil := lens_veil(shadows)):
+        log.info("no glare was found, so the profile holds none")
+        return None
+    log.info(f"the lens spreads {veil.spread:.0%} of the light as glare")
+    return glare_of(veil.turned(quarters))

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from psfkit.api.photos import ProfileOrPath, log, profile_of
 from psfkit.errors import PsfkitError, UsageError
-from psfkit.optics.field import cell_centres, grid_points
+from psfkit.optics.field import even_nodes
 from psfkit.optics.gaussian import GaussianField
 from psfkit.profiles.densifying import densified, finer_grid
 from psfkit.profiles.exchange import LARGEST_BYTES
 from psfkit.profiles.gaussian_lenses import gaussian_lens
-from psfkit.profiles.profile import Profile
+from psfkit.profiles.profile import Profile, require_frame
 
 MOST_NODES = 64  # along a side
 LONGER_NODES = 21  # of a Gaussian lens's profile
@@ -38,12 +38,10 @@ def densify(profile: ProfileOrPath, grid: tuple[int, int] | None = None) -> Prof
 
 def gaussian_profile(number: int, frame_px: tuple[int, int]) -> Profile:
     """Return one of PIABC's Gaussian lenses on a frame: 1 to 40 train it, and 41 to 80 test it."""
-    if min(frame_px) < 1:
-        raise UsageError("a frame needs a width and a height of at least 1")
-    columns, rows = (math.ceil(LONGER_NODES * side / max(frame_px)) for side in frame_px)
-    nodes = grid_points(cell_centres(columns, frame_px[0]), cell_centres(rows, frame_px[1]))
-    kernels = GaussianField(gaussian_lens(number), frame_px).kernels_at(nodes)
+    require_frame(frame_px)
+    nodes = even_nodes(frame_px, LONGER_NODES)
+    kernels = GaussianField(gaussian_lens(number), frame_px).kernels_at(nodes.flatten(0, 1))
     profile = Profile.from_kernels(
-        kernels.unflatten(0, (rows, columns)).numpy(), frame_px, lens=f"Gaussian lens {number}"
+        kernels.unflatten(0, nodes.shape[:2]).numpy(), frame_px, lens=f"Gaussian lens {number}"
     )
     return replace(profile, made={"method": "gaussian"})

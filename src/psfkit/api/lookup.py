@@ -1,9 +1,8 @@
 """Which stored profile, if any, is for a photograph."""
 
-from psfkit.api.photos import field_on, log, mismatch
+from psfkit.api.photos import Known, lens_on, log, mismatch
 from psfkit.errors import PsfkitError, UsageError
 from psfkit.files import Photo
-from psfkit.optics.field import PSFField
 from psfkit.profiles import store
 from psfkit.profiles.placing import Crop
 from psfkit.profiles.store import Entry, same_name
@@ -20,15 +19,15 @@ def _is_for(entry: Entry, photo: Photo, lens: str | None) -> bool:
     return same_name(entry.camera, photo.camera) and bool(lens or photo.f_number)
 
 
-def stored_field(
+def stored_lens(
     photo: Photo,
     lens: str | None,
     focal_mm: float | None,
     f_number: float | None,
     crop: Crop | None,
     turn: int | None,
-) -> PSFField | None:
-    """Return the field of the stored profiles that fit a photo, and say which or why none does."""
+) -> Known | None:
+    """Return the stored profiles that fit a photo, placed on it, and say which or why none does."""
     if not (lens or photo.lens or photo.camera):
         return None
     groups: dict[tuple, list[Entry]] = {}
@@ -43,7 +42,7 @@ def stored_field(
         try:
             if problem := mismatch(photo, profile, focal_mm, f_number):
                 raise PsfkitError(problem)
-            field = field_on(photo, profile, focal_mm, f_number, crop, turn)
+            known = lens_on(photo, profile, focal_mm, f_number, crop, turn)
         except UsageError:
             raise
         except PsfkitError as error:
@@ -52,7 +51,7 @@ def stored_field(
         resized = not crop and max(profile.frame_px) > RESIZED * max(size)
         how = ", taking the photo to be a reduced copy and no crop" * resized
         log.info(f"found the stored profile of {profile.title}{how}")
-        return field
+        return known
     if problems:
         log.warning(f"no stored profile fits, so the lens is estimated: {problems[0]}")
     return None

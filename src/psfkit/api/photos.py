@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Iterable
 from functools import partial
-from typing import TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 import torch
@@ -15,7 +15,9 @@ from psfkit.errors import UsageError
 from psfkit.files import Photo
 from psfkit.optics.field import PSFField
 from psfkit.optics.frame import Frame
+from psfkit.optics.glare import Veil
 from psfkit.profiles.densifying import filled_in
+from psfkit.profiles.glare import placed_veil
 from psfkit.profiles.placing import Crop, placed, without_rim
 from psfkit.profiles.profile import SETTING_TOLERANCE, Profile
 
@@ -90,15 +92,22 @@ def profile_of(profile: ProfileOrPath) -> Profile:
     return profile
 
 
-def field_on(
+class Known(NamedTuple):
+    """What a profile says of one photo, in the photo's own pixels."""
+
+    field: PSFField
+    veil: Veil | None
+
+
+def lens_on(
     photo: Photo,
     profile: ProfileOrPath,
     focal_mm: float | None,
     f_number: float | None,
     crop: Crop | None,
     turn: int | None,
-) -> PSFField:
-    """Return the profile's field for the photo's settings, in the photo's own pixels."""
+) -> Known:
+    """Return the profile's field for the photo's settings, and its veil."""
     profile = profile_of(profile)
     if problem := mismatch(photo, profile, focal_mm, f_number):
         log.warning(problem)
@@ -108,4 +117,5 @@ def field_on(
         crop = without_rim(profile.frame_px, photo_px) or without_rim(
             profile.frame_px, photo_px[::-1]
         )
-    return placed(filled_in(setting.field), photo_px, crop, turn)
+    field = placed(filled_in(setting.field), photo_px, crop, turn)
+    return Known(field, placed_veil(profile, photo_px, crop, turn))

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from psfkit import files
-from psfkit.api.photos import field_on, frame_of
+from psfkit.api.photos import frame_of, lens_on
 from psfkit.errors import PsfkitError, naming
 from psfkit.files.pairs import pair_up
 from psfkit.measure.blind.estimate import estimate_field
@@ -16,15 +16,17 @@ from psfkit.measure.blind.patches import Patches, choose_patches
 from psfkit.networks.weights import shipped
 from psfkit.optics.coding import root_encode
 from psfkit.optics.frame import Frame
+from psfkit.optics.tiling import SEAM_PX
 from psfkit.profiles.profile import Profile
-from psfkit.training.tuning import PAIR_SIDE_PX, Pair
+from psfkit.training.recipes.refiner import PATCH_PX
+from psfkit.training.tuning import Pair
 
 MOST_PIXELS = 600_000_000  # of all the soft photographs, which are held in memory
 FARTHEST_PX = 1.5  # between the two pictures of a pair, at the median patch
 CPU = torch.device("cpu")
 
 
-def read_pairs(folder: Path, profile: Profile) -> list[Pair]:
+def read_pairs(folder: Path, profile: Profile | None, patch_px: int = PATCH_PX) -> list[Pair]:
     """Return the pairs of one name in the folders `soft` and `sharp`."""
     if not ((folder / "soft").is_dir() and (folder / "sharp").is_dir()):
         raise PsfkitError(f"{folder}: needs the folders soft and sharp, with photos of equal names")
@@ -36,30 +38,33 @@ def read_pairs(folder: Path, profile: Profile) -> list[Pair]:
         if (pixels := pixels + soft.pixels[..., 0].size) > MOST_PIXELS:
             raise PsfkitError(f"{folder}: holds over {MOST_PIXELS // 10**6} MP of soft photos")
         with naming(path):
-            pairs.append(pair_of(soft, sharp, profile))
+            pairs.append(pair_of(soft, sharp, profile, patch_px))
     if len(pairs) < 2:
         raise PsfkitError(f"{folder}: needs two pairs or more, since some are held out")
     return pairs
 
 
-def pair_of(soft: files.Photo, sharp: files.Photo, profile: Profile) -> Pair:
+def pair_of(
+    soft: files.Photo, sharp: files.Photo, profile: Profile | None, patch_px: int = PATCH_PX
+) -> Pair:
+    """Return a checked pair, with the profile's field or else the estimated one."""
     frame, truth = frame_of(soft, CPU), frame_of(sharp, CPU)
     if frame.size_px != truth.size_px:
         raise PsfkitError(
             "is {}x{}, but its sharp partner is {}x{}".format(*frame.size_px, *truth.size_px)
         )
-    if min(frame.size_px) < PAIR_SIDE_PX:
-        raise PsfkitError(f"is under {PAIR_SIDE_PX} px a side")
+    if min(frame.size_px) < patch_px + SEAM_PX:
+        raise PsfkitError(f"is under {patch_px + SEAM_PX} px a side")
     patches = choose_patches(frame)
     same = _same_patches(truth, patches)
     if _crispness(same) <= _crispness(patches.light):
         raise PsfkitError("is no softer than its sharp partner: are the folders swapped?")
     if _apart_px(patches.light, same) > FARTHEST_PX:
         raise PsfkitError("does not line up with its sharp partner: align them to within a pixel")
-    noise = estimate_field(shipped(Estimator, CPU), patches, frame.size_px).reading.noise
+    seen = estimate_field(shipped(Estimator, CPU), patches, frame.size_px)
     gain = patches.light.mean((0, 2, 3)) / same.mean((0, 2, 3)).clamp(min=1e-6)
-    field = field_on(soft, profile, None, None, None, None)
-    return Pair(frame, truth, gain.view(3, 1, 1), field, noise)
+    field = lens_on(soft, profile, None, None, None, None).field if profile else seen
+    return Pair(frame, truth, gain.view(3, 1, 1), field, seen.reading.noise)
 
 
 def _same_patches(frame: Frame, patches: Patches) -> Tensor:

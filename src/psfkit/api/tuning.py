@@ -23,7 +23,7 @@ from psfkit.networks.weights import load_network, weights_bytes
 from psfkit.optics.kernels import enclosing_radius
 from psfkit.profiles.densifying import filled_in
 from psfkit.profiles.profile import Profile, require_positive
-from psfkit.restore.methods import NETWORKS
+from psfkit.restore.methods import TUNABLE
 from psfkit.training import loop
 from psfkit.training.data import read_photos
 from psfkit.training.lenses import KERNEL_PX
@@ -68,8 +68,8 @@ def tune(
     or else on pictures that it blurs with the profile, to which sharp `photos` may be added.
     """
     started = time.monotonic()
-    if method not in NETWORKS:
-        raise UsageError(f"there is no network for {method!r}; choose {' or '.join(NETWORKS)}")
+    if method not in TUNABLE:
+        raise UsageError(f"{method!r} cannot be tuned; choose {' or '.join(TUNABLE)}")
     if pairs and photos:
         raise UsageError("give pairs or photos, not both")
     require_positive("the minutes", minutes)
@@ -79,7 +79,7 @@ def tune(
     )
     profile, where = profile_of(profile), choose_device(device)
     with learning(threads, seed), TemporaryDirectory() as folder:
-        accelerator, shipped = Accelerator(cpu=where.type == "cpu"), load_network(NETWORKS[method])
+        accelerator, shipped = Accelerator(cpu=where.type == "cpu"), load_network(TUNABLE[method])
         recipes = _recipes(profile, pairs, photos)
         checks = [recipes[0].batch("validation") for _ in range(CHECKS)]
         before = _errors(recipes[0], shipped, checks)

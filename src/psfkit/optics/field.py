@@ -42,6 +42,13 @@ def grid_points(x: Tensor, y: Tensor) -> Tensor:
     return torch.stack(torch.meshgrid(x, y, indexing="xy"), -1).flatten(0, 1)
 
 
+def even_nodes(frame_px: tuple[int, int], longer: int) -> Tensor:
+    """Return the centres (rows, columns, 2) of near-square cells, so many along the longer side."""
+    columns, rows = (math.ceil(longer * side / max(frame_px)) for side in frame_px)
+    nodes = grid_points(cell_centres(columns, frame_px[0]), cell_centres(rows, frame_px[1]))
+    return nodes.unflatten(0, (rows, columns))
+
+
 def _bracket(nodes: Tensor, position: Tensor) -> tuple[Tensor, Tensor]:
     """Return the two nodes (n, 2) round each position, and how far it is from first to second."""
     upper = torch.searchsorted(nodes, position.contiguous()).clamp(min=1).clamp(max=len(nodes) - 1)

@@ -1,10 +1,15 @@
 """A picture that is turned into linear light only a part at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
 from torch import Tensor
+
+Bands = Iterator[
+    tuple[int, Tensor]
+]  # the top row and the light (C, h, W) of each, from the top down
+BAND_PX = 256
 
 
 @dataclass(frozen=True)
@@ -27,3 +32,7 @@ class Frame:
     @property
     def size_px(self) -> tuple[int, int]:
         return self.width, self.height
+
+    def bands(self) -> Bands:
+        for top in range(0, self.height, BAND_PX):
+            yield top, self.read(slice(top, top + BAND_PX), slice(None))

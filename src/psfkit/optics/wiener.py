@@ -30,21 +30,28 @@ def _penalties(shape: tuple[int, int], device: torch.device) -> tuple[Tensor, Te
 
 
 def wiener(light: Tensor, otf: Tensor, weights: Tensor, uncertainty: Tensor) -> Iterator[Tensor]:
-    """Yield periodic tiles (N, C, H, W) deconvolved with each of `weights`.
+    """Yield periodic tiles (N, C, H, W) deconvolved as by `wiener_spectra`."""
+    shape = light.shape[-2], light.shape[-1]
+    matched = torch.fft.rfft2(light, norm="forward").mul_(otf.conj())
+    for spectrum in wiener_spectra(matched, otf, shape, weights, uncertainty):
+        yield torch.fft.irfft2(spectrum, shape, norm="forward")
+
+
+def wiener_spectra(
+    matched: Tensor, otf: Tensor, shape: tuple[int, int], weights: Tensor, uncertainty: Tensor
+) -> Iterator[Tensor]:
+    """Yield X for each of `weights`, given `matched`, which is Y times the conjugate of H.
 
     `weights` is (results, N, 2): luminance, then colour. `uncertainty` (N,) is the OTF's RMS error.
     It limits the gain where the OTF is small, and leaves alone what the lens passed whole.
     """
-    shape = light.shape[-2], light.shape[-1]
-    gradient, spread = _penalties(shape, light.device)
+    gradient, spread = _penalties(shape, otf.device)
     doubt = uncertainty.square().view(-1, 1, 1, 1) * spread
-    matched = torch.fft.rfft2(light, norm="forward").mul_(otf.conj())
     power = torch.addcmul(doubt, otf.real, otf.real).addcmul_(otf.imag, otf.imag).div_(1 + doubt)
     for luminance, colour in weights.transpose(1, 2)[..., None, None, None]:
         # The normal matrix is a diagonal less a constant, which Sherman and Morrison invert.
         inverse = (power + colour * gradient).reciprocal_()
-        coupling = (colour - luminance) / light.shape[1] * gradient
+        coupling = (colour - luminance) / matched.shape[1] * gradient
         gain = coupling / (1 - coupling * inverse.sum(1, keepdim=True))
         alone = matched * inverse
-        alone.addcmul_(alone.sum(1, keepdim=True).mul_(gain), inverse)
-        yield torch.fft.irfft2(alone, shape, norm="forward")
+        yield alone.addcmul_(alone.sum(1, keepdim=True).mul_(gain), inverse)

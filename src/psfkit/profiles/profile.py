@@ -96,8 +96,7 @@ class Profile:
 
         Each node lies at the centre of an equal cell of a frame of `frame_px`, width then height.
         """
-        if min(frame_px) < 1:
-            raise UsageError("a frame needs a width and a height of at least 1")
+        require_frame(frame_px)
         for name, value in (("focal length", focal_mm), ("f-number", f_number)):
             require_positive(name, value)
         psf_field = PSFField.from_kernels(
@@ -191,6 +190,11 @@ def _between(settings: tuple[Setting, ...], weights: tuple[float, ...]) -> Setti
 
     fields = [one.field for one in settings]
     return Setting(blended(fields, shares), mean("focal_mm"), mean("f_number"))
+
+
+def require_frame(frame_px: tuple[int, int]) -> None:
+    if min(frame_px) < 1:
+        raise UsageError("a frame needs a width and a height of at least 1")
 
 
 def require_positive(name: str, value: float | None) -> None:

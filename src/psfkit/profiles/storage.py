@@ -15,6 +15,7 @@ from psfkit.atomic import write_bytes
 from psfkit.errors import PsfkitError, naming
 from psfkit.optics.field import TENSORS, PSFField
 from psfkit.profiles.exchange import LARGEST_BYTES, LARGEST_KERNEL_PX
+from psfkit.profiles.glare import is_sound
 from psfkit.profiles.profile import Glare, Profile, Setting, Wavefronts
 from psfkit.tensor_files import opened, packed
 
@@ -112,6 +113,8 @@ def _parse(document: dict[str, Any], tensors: dict[str, Tensor]) -> Profile:
     _require(
         all(isinstance(document[k], str | None) for k in ("camera", "lens")), "a name is not text"
     )
+    glare = Glare(str(document["glare"]["model"]), under("glare/")) if document["glare"] else None
+    _require(not glare or is_sound(glare), "its glare is out of shape or out of range")
     return Profile(
         settings=tuple(
             _parse_setting(entry, under(f"fields/{n}/"), (width, height))
@@ -123,9 +126,7 @@ def _parse(document: dict[str, Any], tensors: dict[str, Tensor]) -> Profile:
         origin_px=_pair(document["origin_px"]),
         pitch_um=_positive(document["pitch_um"]),
         made=dict(document["made"]),
-        glare=Glare(str(document["glare"]["model"]), under("glare/"))
-        if document["glare"]
-        else None,
+        glare=glare,
     )
 
 

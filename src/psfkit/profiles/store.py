@@ -105,4 +105,5 @@ def together(alike: Sequence[Entry]) -> Profile:
     settings = (setting for profile in profiles for setting in profile.settings)
     for setting in sorted(settings, key=lambda one: round(float(one.field.uncertainty.mean()), 2)):
         best.setdefault((setting.focal_mm, setting.f_number), setting)
-    return replace(profiles[0], settings=tuple(best.values()), made={})
+    glare = next((one.glare for one in profiles if one.glare), None)
+    return replace(profiles[0], settings=tuple(best.values()), made={}, glare=glare)

@@ -1,6 +1,6 @@
 """What is known of a batch of tiles, and its deconvolution."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -17,7 +17,7 @@ Offsets = Sequence[tuple[float, float]]
 
 @dataclass(frozen=True, eq=False)
 class Probes:
-    """The kernels (N, p, 3, k, k) at several points of each tile, for a method that wants them."""
+    """Where tiles lie, and their kernels (N, p, 3, k, k) at the points that a method asks for."""
 
     kernels: Tensor
     centres: Tensor  # (N, 2): of the tiles, in half-diagonals from the frame's centre
@@ -43,19 +43,21 @@ class Evidence:
     noise: Tensor
     probes: Probes | None = None
 
-    def filtered(self, scene_gradients: Sequence[float]) -> Iterator[Tensor]:
-        """Yield the light of a Wiener result for each RMS scene gradient."""
+    def weights(self, scene_gradients: Sequence[float]) -> Tensor:
+        """Return the Wiener filter's weights for each RMS scene gradient."""
         variance = self.noise.square()
         luminance, colour = variance[:, 0], COLOUR_SMOOTHNESS * variance.mean(1)
         energies = self.light.new_tensor(scene_gradients).square().view(-1, 1, 1)
-        weights = torch.stack([luminance, colour], 1) / energies + LEAST_WEIGHT
+        return torch.stack([luminance, colour], 1) / energies + LEAST_WEIGHT
+
+    def code(self, border: int, light: Tensor | None = None) -> Tensor:
+        """Return the root code of the tiles, or of a result for them, less a border."""
         height, width = self.light.shape[-2:]
-        return wiener(self.light, otf(self.kernels, (height, width)), weights, self.uncertainty)
+        light = self.light if light is None else light
+        return root_encode(light[..., border : height - border, border : width - border])
 
     def deconvolved(self, scene_gradients: Sequence[float], border: int) -> list[Tensor]:
-        """Return the root code of the tiles, then of each `filtered` result, less a border."""
-        height, width = self.light.shape[-2:]
-        inner = (..., slice(border, height - border), slice(border, width - border))
-        return [
-            root_encode(light[inner]) for light in (self.light, *self.filtered(scene_gradients))
-        ]
+        """Return the `code` of the tiles, then of a Wiener result for each RMS scene gradient."""
+        transfer = otf(self.kernels, (self.light.shape[-2], self.light.shape[-1]))
+        results = wiener(self.light, transfer, self.weights(scene_gradients), self.uncertainty)
+        return [self.code(border, light) for light in (self.light, *results)]

@@ -2,25 +2,29 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from psfkit.optics.field import Field, cell_centres, grid_points
-from psfkit.optics.frame import Frame
+from psfkit.optics.frame import Bands, Frame
 from psfkit.optics.kernels import radius_rms
 from psfkit.optics.mtf import otf_variance, probe_otf
 from psfkit.optics.radial import from_centre
 from psfkit.optics.threads import in_parallel
 from psfkit.optics.tiling import SEAM_PX, Tiling, fast_length, periodic
 from psfkit.restore.alignment import aligned
+from psfkit.restore.deglare import TOE
 from psfkit.restore.evidence import Evidence, Probes
-from psfkit.restore.halos import without_halos
+from psfkit.restore.halos import CLIPPED, without_halos
+from psfkit.restore.tones import retoned
 
 # A method returns the root code of the tiles and of its result, less a border on every side. It
 # may have `probes`, where in a tile (in steps) it wants more kernels, and limits in `steps_px`.
+# If it looks at the whole frame, `on(frame)` gives the method for the tiles. It `retones` if it
+# takes glare off.
 Method = Callable[[Evidence, int], tuple[Tensor, Tensor]]
 
 # A larger frame's PSF changes more slowly, so its tiles can be larger. A shorter step would waste
@@ -44,7 +48,7 @@ class Restoration:
     grey: bool
     strength: float = 1.0
 
-    def bands(self, frame: Frame) -> Iterator[tuple[int, Tensor]]:
+    def bands(self, frame: Frame) -> Bands:
         """Yield the top row and the restored light (C, h, W) of each band, from the top down."""
         samples = grid_points(cell_centres(5, frame.width), cell_centres(5, frame.height))
         radius_px = float(radius_rms(self.field.kernels_at(samples)).quantile(0.9))
@@ -53,24 +57,37 @@ class Restoration:
             step_px = float(np.clip(2 * step_px, *steps))  # its probes lie half a step apart
         tiling = _tiling(frame, radius_px, step_px)
         step = 2 * tiling.step / math.hypot(*frame.size_px)
+        method = self.method.on(frame) if hasattr(self.method, "on") else self.method
+        offsets = torch.tensor(getattr(self.method, "probes", ())).view(-1, 2)
         on_cpu = self.noise.device.type == "cpu"
         batch = max(PIXELS_AT_ONCE["cpu" if on_cpu else "other"] // tiling.size**2, 1)
 
         def restore_tiles(row: int) -> Iterator[Tensor]:
-            points = tiling.centres(row)
-            kernels, doubts = self.field.kernels_at(points), self.field.uncertainty_at(points)
-            kernels, middles = kernels[:, None], tiling.middles(row)
-            if offsets := getattr(self.method, "probes", None):
-                probed = (middles[:, None] + tiling.step * torch.tensor(offsets)).flatten(0, 1)
-                probed = probed.clamp(torch.zeros(2), torch.tensor(frame.size_px))
-                more = self.field.kernels_at(probed).unflatten(0, (-1, len(offsets)))
-                kernels = torch.cat([kernels, more], 1)
+            centres, middles = tiling.centres(row), tiling.middles(row)
+            probed = (middles[:, None] + tiling.step * offsets).clamp(
+                torch.zeros(2), torch.tensor(frame.size_px)
+            )
+            points = torch.cat([centres[:, None], probed], 1)
+            kernels = self.field.kernels_at(points.flatten(0, 1)).unflatten(0, points.shape[:2])
+            kernels = kernels.mean(2, keepdim=True) if self.grey else kernels
+            doubts = self.field.uncertainty_at(centres)
             middles = from_centre(middles, frame.size_px).to(kernels)
             for first in range(0, tiling.columns, batch):
                 at = slice(first, first + batch)
                 tiles = torch.stack([tiling.cut(frame, row, n) for n in range(tiling.columns)[at]])
-                probes = Probes(kernels[at], middles[at], step, tiling.step)
-                yield from self._restore(tiles, probes, doubts[at], radius_px, frame.white)
+                light, moved = aligned(periodic(tiles), kernels[at], min(self.strength, 1))
+                moved = moved.expand(-1, -1, 3, -1, -1)
+                evidence = Evidence(
+                    light=(light / frame.white).clamp_(max=1).expand(-1, 3, -1, -1),
+                    kernels=moved[:, 0],
+                    uncertainty=doubts[at],
+                    noise=self.noise.expand(len(light), 2),
+                    probes=Probes(moved[:, 1:], middles[at], step, tiling.step),
+                )
+                change = self._change(method, evidence, radius_px)
+                yield from torch.add(
+                    _inner(light, _border(radius_px) + RIM_PX), change, alpha=frame.white
+                )
 
         @torch.inference_mode()
         def restore_row(row: int) -> Tensor:
@@ -93,31 +110,19 @@ class Restoration:
         doubt = self.field.uncertainty_at(samples).mean()
         return step / 2 if change > QUICK_CHANGE + doubt else step
 
-    def _restore(
-        self, tiles: Tensor, probes: Probes, uncertainty: Tensor, radius_px: float, white: float
-    ) -> Tensor:
-        border, kernels = _border(radius_px), probes.kernels
-        if self.grey:
-            kernels = kernels.mean(2, keepdim=True)
-        light, kernels = aligned(periodic(tiles), kernels, min(self.strength, 1))
-        kernels = kernels.expand(-1, -1, 3, -1, -1)
-        evidence = Evidence(
-            light=(light / white).clamp_(max=1).expand(-1, 3, -1, -1),
-            kernels=kernels[:, 0],
-            uncertainty=uncertainty,
-            noise=self.noise.expand(len(light), 2),
-            probes=replace(probes, kernels=kernels[:, 1:]) if kernels.shape[1] > 1 else None,
-        )
-        code, result = self.method(evidence, border)
+    def _change(self, method: Method, evidence: Evidence, radius_px: float) -> Tensor:
+        """Return what a method adds to the tiles. Adding it keeps light outside 0 to white."""
+        code, result = method(evidence, _border(radius_px))
         if self.strength != 1:
             result = torch.lerp(code, result, self.strength)
-        result = without_halos(code, result, evidence, radius_px)
+        if getattr(self.method, "retones", False):
+            result = without_halos(retoned(code, result), result, evidence, radius_px)
+            result = torch.where(code > CLIPPED, code, result.clamp_(min=TOE**0.5 * code))
+        else:
+            result = without_halos(code, result, evidence, radius_px)
         code, result = _inner(code, RIM_PX), _inner(result, RIM_PX)
-        # Adding the change, rather than decoding the result, keeps light outside 0 to white.
         change = (result - code).mul_(result + code)
-        if self.grey:
-            change = change.mean(1, keepdim=True)
-        return torch.add(_inner(light, border + RIM_PX), change, alpha=white)
+        return change.mean(1, keepdim=True) if self.grey else change
 
 
 def _border(radius_px: float) -> int:

@@ -5,17 +5,20 @@ from collections.abc import Callable
 from functools import cache, partial
 
 import torch
+from torch import nn
 
 from psfkit.errors import UsageError
 from psfkit.networks.precision import for_running
 from psfkit.networks.weights import load_network
 from psfkit.restore.fast import restore_fast
 from psfkit.restore.frames import Method
+from psfkit.restore.lensbridge.network import LensBridge
 from psfkit.restore.piabc.network import PIABC
 from psfkit.restore.refiner import Refiner
 
 Weights = str | os.PathLike[str] | None
-NETWORKS: dict[str, type[Refiner | PIABC]] = {"default": Refiner, "piabc": PIABC}
+TUNABLE: dict[str, type[Refiner | PIABC]] = {"default": Refiner, "piabc": PIABC}
+NETWORKS: dict[str, type[nn.Module]] = {**TUNABLE, "lensbridge": LensBridge}
 
 
 @cache
@@ -39,10 +42,11 @@ METHODS: dict[str, Callable[[Weights, torch.device | str], Method]] = {
     "default": partial(_learned, "default"),
     "fast": _fast,
     "piabc": partial(_learned, "piabc"),
+    "lensbridge": partial(_learned, "lensbridge"),
 }
 
 
 def load_method(name: str, weights: Weights, device: torch.device | str) -> Method:
     if name not in METHODS:
-        raise UsageError(f"there is no method {name!r}; choose {' or '.join(METHODS)}")
+        raise UsageError(f"there is no method {name!r}; choose {', '.join(METHODS)}")
     return METHODS[name](weights, device)

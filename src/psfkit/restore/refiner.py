@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from psfkit.networks.precision import convolution_dtype, reduced_precision
+from psfkit.networks.shuffles import enlarged, pixels
 from psfkit.optics.mtf import probe_otf
 from psfkit.restore.evidence import Evidence
 
@@ -88,25 +89,9 @@ class Refiner(nn.Module):
             fine = self.blocks[0](maps, facts)
             middle = self.blocks[1](self.down[0](fine), facts)
             coarse = self.blocks[2](self.down[1](middle), facts)
-            middle = self.blocks[3](_enlarged(self.up[0](coarse), middle), facts)
-            fine = self.blocks[4](_enlarged(self.up[1](middle), fine), facts)
+            middle = self.blocks[3](enlarged(self.up[0](coarse), middle), facts)
+            fine = self.blocks[4](enlarged(self.up[1](middle), fine), facts)
             output = self.head(fine)
-        residual, share = _pixels(output.float()).split([3, 1], 1)
+        residual, share = pixels(output.float()).split([3, 1], 1)
         result = torch.add(cautious, residual, alpha=1 / DIFFERENCE_GAIN)
         return result.addcmul(steps[1], share)
-
-
-def _pixels(cells: Tensor) -> Tensor:
-    """Return `pixel_shuffle(cells, 2)`, faster for moving pairs of pixels as one."""
-    count, _, height, width = cells.shape
-    pairs = torch.view_as_complex(cells.permute(0, 2, 3, 1).reshape(count, height, width, -1, 2, 2))
-    rows = pairs.permute(0, 3, 1, 4, 2).contiguous()
-    return torch.view_as_real(rows).view(count, -1, 2 * height, 2 * width)
-
-
-def _enlarged(cells: Tensor, skip: Tensor) -> Tensor:
-    """Return `skip` plus a map of 2x2 cells, moving whole runs of channels at once."""
-    count, _, height, width = cells.shape
-    spread = cells.permute(0, 2, 3, 1).view(count, height, width, 2, -1).transpose(2, 3)
-    total = skip.permute(0, 2, 3, 1).reshape(spread.shape) + spread
-    return total.reshape(count, 2 * height, 2 * width, -1).permute(0, 3, 1, 2)

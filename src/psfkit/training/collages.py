@@ -11,7 +11,6 @@ from psfkit.optics.coding import srgb_decode, srgb_encode
 from psfkit.optics.otf import centred_axis
 from psfkit.training.draws import choice, integer, log_uniform, uniform
 
-SIZE_PX = 256
 PIECES = (3, 60)
 TINT = 0.12  # RMS, of the logarithm of each colour's gain on the codes
 
@@ -39,14 +38,14 @@ def _outline(side: int) -> Tensor:
     return ((radius - torch.hypot(axis, axis[:, None])) / uniform(1, 1.8) + 0.5).clamp(0, 1)
 
 
-def collage(photos: Sequence[Tensor]) -> Tensor:
-    """Return a new picture (3, SIZE_PX, SIZE_PX) of 8-bit sRGB codes, as the photographs are."""
-    light = _piece(choice(photos), SIZE_PX)
+def collage(photos: Sequence[Tensor], size_px: int) -> Tensor:
+    """Return a new picture (3, size_px, size_px) of 8-bit sRGB codes, as the photographs are."""
+    light = _piece(choice(photos), size_px)
     for side in sorted(
-        (round(log_uniform(16, SIZE_PX - 1)) for _ in range(round(log_uniform(*PIECES)))),
+        (round(log_uniform(16, size_px - 1)) for _ in range(round(log_uniform(*PIECES)))),
         reverse=True,
     ):
-        top, left = (integer(SIZE_PX - side + 1) for _ in "yx")
+        top, left = (integer(size_px - side + 1) for _ in "yx")
         light[:, top : top + side, left : left + side].lerp_(
             _piece(choice(photos), side), _outline(side)
         )

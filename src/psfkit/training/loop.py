@@ -64,33 +64,32 @@ def train(
     name = name_of(type(recipe.network))
     checkpoint = folder / f"{getattr(recipe, 'stage', name)}.checkpoint"
     weights = folder / f"{name}.safetensors"
-    bare = recipe.network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    for part, weight in bare.named_parameters():
+    network = recipe.network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    for part, weight in network.named_parameters():
         weight.requires_grad_(part.split(".")[0] not in getattr(recipe, "fixed", ()))
-    # Preparing may move the weights, so it comes before the optimiser takes views of them.
-    network = accelerator.prepare(bare)
-    optimiser, step = getattr(recipe, "optimiser", Optimiser)(bare, recipe.rate), 0
+    optimiser, step = getattr(recipe, "optimiser", Optimiser)(network, recipe.rate), 0
     if checkpoint.exists():
         try:
             state = torch.load(checkpoint, "cpu", weights_only=True)
-            bare.load_state_dict(state["network"])
+            network.load_state_dict(state["network"])
             optimiser.load_state_dict(state["optimiser"])
             step = state["step"]
         except (OSError, EOFError, UnpicklingError, RuntimeError, KeyError, ValueError) as error:
             raise PsfkitError(f"{checkpoint}: is damaged, or of another network") from error
 
-    def scores(model: nn.Module, batch: Batch) -> dict[str, Tensor]:
-        return recipe.scores(model, {key: t.to(accelerator.device) for key, t in batch.items()})
+    def scores(batch: Batch) -> dict[str, Tensor]:
+        return recipe.scores(network, {key: t.to(accelerator.device) for key, t in batch.items()})
 
     def save(facts: dict[str, float]) -> None:
+        network.eval()
         with torch.no_grad():
-            results = [scores(bare.eval(), batch) for batch in validation]
-        bare.train()
+            results = [scores(batch) for batch in validation]
+        network.train()
         facts |= {key: float(torch.stack([r[key] for r in results]).mean()) for key in results[0]}
-        state = {"network": bare.state_dict(), "optimiser": optimiser.state_dict(), "step": step}
+        state = {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "step": step}
         with naming(checkpoint), atomic_file(checkpoint, overwrite=True) as file:
             torch.save(state, file)
-        write_bytes(weights, weights_bytes(bare, steps=step), overwrite=True)
+        write_bytes(weights, weights_bytes(network, steps=step), overwrite=True)
         report(facts)
 
     if accelerator.is_main_process:
@@ -100,9 +99,13 @@ def train(
     while step < schedule.steps:
         # Seeded by its number, a step draws the same data whether or not the run was resumed.
         torch.manual_seed(hash((schedule.seed, accelerator.process_index, step)))
-        loss = scores(network, recipe.batch("train"))["loss"]
-        accelerator.backward(loss)
-        if not nn.utils.clip_grad_norm_(bare.parameters(), 1.0).isfinite():
+        loss = scores(recipe.batch("train"))["loss"]
+        loss.backward()
+        # Recipes call a network's parts, which a distributed wrapper round it would not see.
+        for weight in network.parameters() if accelerator.num_processes > 1 else ():
+            if weight.grad is not None:
+                weight.grad.copy_(accelerator.reduce(weight.grad.contiguous(), "mean"))
+        if not nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
             raise PsfkitError(
                 f"the loss is not finite at step {step}; {checkpoint} is the last good state"
             )

@@ -67,6 +67,7 @@ class Scenes:
     def __init__(self, photos: Sequence[Tensor]) -> None:
         drawings = [draw_picture() for _ in range(math.ceil(DRAWINGS_PER_PHOTO * len(photos)))]
         copies = [_reduced(photo, uniform(*REDUCTIONS)) for photo in photos]
+        self.photos = photos
         self.pictures = [Picture.of(codes) for codes in (*photos, *copies, *drawings)]
         sharpness = torch.tensor([picture.sharpness for picture in self.pictures])
         self.odds = ((sharpness - 0.18) / 0.12).clamp(0.05, 1)

@@ -35,7 +35,7 @@ FIXED = ("interpolator", "assembly")  # of PIABC; a tile with one kernel does no
 CAMERAS = 120
 LESSON_SHARE = 0.75  # the difference of two runs holds the noise of both
 PAIR_PATCHES = 12
-PAIR_SIDE_PX = PATCH_PX + SEAM_PX
+COLLAGE_PX = 256
 T = TypeVar("T")
 
 
@@ -48,11 +48,12 @@ def held_out(items: Sequence[T]) -> dict[str, list[T]]:
 class Practice(Generator):
     """Scenes of some photographs, made up to enough with collages of the package's own."""
 
-    def __init__(self, photos: Sequence[Tensor]) -> None:
+    def __init__(self, photos: Sequence[Tensor], patch_px: int = PATCH_PX) -> None:
         own, given = held_out(read_photos(PICTURES)), held_out(photos)
         self.has_collages, self.scenes = len(given["train"]) < PICTURES_WANTED["train"], {}
         for split, count in PICTURES_WANTED.items():
-            more = [collage(own[split] + given[split]) for _ in range(count - len(given[split]))]
+            stuff, size_px = own[split] + given[split], max(patch_px, COLLAGE_PX)
+            more = [collage(stuff, size_px) for _ in range(count - len(given[split]))]
             self.scenes[split] = Scenes(given[split] + more)
 
 
@@ -114,19 +115,22 @@ class Pair:
     field: Field
     noise: Tensor
 
-    def patch(self) -> Batch:
-        left, top = (integer(side - PAIR_SIDE_PX + 1) for side in self.soft.size_px)
-        at = slice(top, top + PAIR_SIDE_PX), slice(left, left + PAIR_SIDE_PX)
+    def cut(self, size_px: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the soft and the sharp light of a random square, and its centre (1, 2)."""
+        left, top = (integer(side - size_px + 1) for side in self.soft.size_px)
+        at = slice(top, top + size_px), slice(left, left + size_px)
         soft, sharp = (
-            periodic((one.read(*at) / one.white).expand(3, -1, -1).clone())
-            for one in (self.soft, self.sharp)
+            (one.read(*at) / one.white).expand(3, -1, -1) for one in (self.soft, self.sharp)
         )
-        centre = torch.tensor([[left, top]]) + PAIR_SIDE_PX / 2
-        scored = inside_rim(1, SEAM_PX)
+        centre = torch.tensor([[left, top]]) + size_px / 2
+        return soft.clamp(max=1), (sharp * self.gain).clamp(0, 1), centre
+
+    def patch(self) -> Batch:
+        soft, sharp, centre = self.cut(PATCH_PX + SEAM_PX)
         return {
-            "light": soft.clamp(max=1)[None],
-            "target": srgb_encode((sharp * self.gain).clamp(0, 1))[None],
-            "scored": scored,
+            "light": periodic(soft)[None],
+            "target": srgb_encode(periodic(sharp))[None],
+            "scored": inside_rim(1, SEAM_PX),
             "kernels": self.field.kernels_at(centre).expand(-1, 3, -1, -1),
             "uncertainty": self.field.uncertainty_at(centre),
             "noise": self.noise[None],

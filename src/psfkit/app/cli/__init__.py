@@ -7,6 +7,7 @@ import typer
 
 import psfkit
 from psfkit.app.cli import (
+    adapt,
     estimate,
     evaluate,
     eye,
@@ -38,6 +39,7 @@ for command in (
     photos.simulate,
     evaluate.evaluate,
     tune.tune,
+    adapt.adapt,
     train.train,
 ):
     app.command()(command)

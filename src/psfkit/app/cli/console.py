@@ -60,3 +60,13 @@ def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(plain(title), total=1)
         yield lambda done: bar.update(task, completed=done)
+
+
+class Failures:
+    """Says each input's failure as it comes, and keeps the exit status."""
+
+    status = 0
+
+    def __call__(self, error: Exception) -> None:
+        say(str(error))
+        self.status = 1

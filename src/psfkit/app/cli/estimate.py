@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 import psfkit
-from psfkit.app.cli.console import about, progress_bar, say
+from psfkit.app.cli.console import Failures, about, progress_bar, say
 from psfkit.app.cli.options import Device, FNumber, FocalMm, Lens, Overwrite, Threads, Turn
 from psfkit.app.cli.photos import Photos
 from psfkit.app.cli.targets import is_folder, target_for
@@ -23,6 +23,9 @@ def estimate(
     method: Annotated[
         str, Option(help="default, or lens2zernike, which finds wavefronts for the report too.")
     ] = "default",
+    glare: Annotated[
+        bool, Option("--glare", help="Learn the lens's veiling glare too; give 20 varied photos.")
+    ] = False,
     lens: Lens = None,
     focal_mm: FocalMm = None,
     f_number: FNumber = None,
@@ -36,16 +39,12 @@ def estimate(
         target_for(output, photos, (".psf",), overwrite)
     from psfkit.api.estimation import several_lenses
 
-    failures = []
-
-    def failed(error: PsfkitError) -> None:
-        say(str(error))
-        failures.append(error)
-
+    failures = Failures()
     with about(output), progress_bar("photos") as progress:
         profiles = psfkit.estimate_each(
             photos,
             method=method,
+            glare=glare,
             lens=lens,
             focal_mm=focal_mm,
             f_number=f_number,
@@ -53,7 +52,7 @@ def estimate(
             device=device,
             threads=threads,
             progress=progress,
-            failed=failed,
+            failed=failures,
         )
     if len(profiles) > 1 and not is_folder(output):
         raise PsfkitError(
@@ -69,4 +68,4 @@ def estimate(
     for profile, target in zip(profiles, targets, strict=True):
         profile.save(target, overwrite=overwrite)
         say(f"{profile.title}, from {sum(profile.made['photos'])} of the photos -> {target}")
-    raise Exit(1 if failures else 0)
+    raise Exit(failures.status)

@@ -19,6 +19,10 @@ def _checked_turn(degrees: int | None) -> int | None:
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a result that exists.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:1, ...  [default: the best present]")]
+Backbone = Annotated[
+    str | None,
+    Option(metavar="NAME|DIR", help="A diffusion model for LensBridge, like stabilityai/sd-turbo."),
+]
 Threads = Annotated[int | None, Option(min=1, help="CPU threads.  [default: one for each core]")]
 Lens = Annotated[str | None, Option(help="The lens's name, if EXIF does not give it.")]
 FocalMm = Annotated[float | None, Option(help="The focal length, if EXIF does not give it.")]

@@ -36,6 +36,7 @@ class MethodName(StrEnum):
     DEFAULT = "default"
     FAST = "fast"
     PIABC = "piabc"
+    LENSBRIDGE = "lensbridge"
 
 
 def correct(
@@ -47,7 +48,8 @@ def correct(
     ] = None,
     strength: Annotated[float, Option(min=0, max=2, help="0 changes nothing.")] = 1.0,
     method: Annotated[
-        MethodName, Option(help="fast leaves out the refiner network; piabc is the paper's.")
+        MethodName,
+        Option(help="fast leaves out the refiner network; the other two are the papers'."),
     ] = MethodName.DEFAULT,
     trust_profile: Annotated[
         bool,
@@ -64,8 +66,16 @@ def correct(
     keep_purple: Annotated[
         bool, Option("--keep-purple", help="Leave the purple round blown highlights alone.")
     ] = False,
+    deglare: Annotated[
+        bool | None,
+        Option(
+            help="Remove the veil that each photo shows, or none.  [default: the profile's]",
+            show_default=False,
+        ),
+    ] = None,
     weights: Annotated[
-        Path | None, Option(metavar="FILE", help="The method's network, from `tune` or `train`.")
+        Path | None,
+        Option(metavar="FILE", help="The method's network, from `tune`, `adapt` or `train`."),
     ] = None,
     focal_mm: FocalMm = None,
     f_number: FNumber = None,
@@ -75,7 +85,7 @@ def correct(
     device: Device = None,
     threads: Threads = None,
 ) -> None:
-    """Remove a lens's softness and colour fringes from photos."""
+    """Remove a lens's softness, colour fringes and glare from photos."""
     from psfkit.app.cli.batch import run
     from psfkit.files import plan
 
@@ -93,6 +103,7 @@ def correct(
             lens=lens,
             blind=blind,
             keep_purple=keep_purple,
+            deglare=deglare,
             method=method.value,
             strength=strength,
             trust_profile=trust_profile,

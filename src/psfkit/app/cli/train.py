@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import psfkit
 from psfkit.app.cli.console import say
-from psfkit.app.cli.options import Device, Threads
+from psfkit.app.cli.options import Backbone, Device, Threads
 
 
 class RecipeName(StrEnum):
@@ -18,6 +18,9 @@ class RecipeName(StrEnum):
     LENS2ZERNIKE = "lens2zernike"
     INTERPOLATOR = "interpolator"
     PIABC = "piabc"
+    PIABC_UNET = "piabc-unet"
+    LENSBRIDGE_PRIOR = "lensbridge-prior"
+    LENSBRIDGE = "lensbridge"
     USRNET = "usrnet"
     DWDN = "dwdn"
     KERUNC = "kerunc"
@@ -37,6 +40,7 @@ def train(
     size: Annotated[
         Size, Option(help="The shipped size, or that of a paper's network.")
     ] = Size.COMPACT,
+    backbone: Backbone = None,
     start: Annotated[
         Path | None, Option(metavar="WEIGHTS", help="Go on from these weights.")
     ] = None,
@@ -57,6 +61,7 @@ def train(
         data,
         output,
         size=size.value,
+        backbone=backbone,
         start=start,
         steps=steps,
         seed=seed,

@@ -1,6 +1,5 @@
 """One PSF field from many photographs of a lens at one setting."""
 
-import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -16,9 +15,10 @@ from psfkit.measure.blind.network import Estimator
 from psfkit.measure.blind.patches import Patches, choose_patches
 from psfkit.measure.blind.verdicts import confidence
 from psfkit.measure.blind.wide import is_better, reduced_patches
+from psfkit.measure.glare import Shadows
 from psfkit.measure.lens2zernike.field import PatchWaves
 from psfkit.optics.coding import root_encode
-from psfkit.optics.field import PSFField, cell_centres, grid_points
+from psfkit.optics.field import PSFField, even_nodes
 from psfkit.optics.frame import Frame
 from psfkit.optics.kernels import resized
 from psfkit.optics.mtf import otf_variance, probe_frequencies, probe_otf
@@ -54,6 +54,7 @@ class Witness:
     scale: int
     reduced: "Witness | None" = None  # of a reduced copy, where the blur may be wide
     waves: PatchWaves | None = None  # for the method that asks for them
+    shadows: Shadows | None = None  # where glare is asked for
 
     @classmethod
     def of(cls, name: str, estimator: Estimator, frame: Frame) -> "Witness":
@@ -191,9 +192,8 @@ def pooled_field(
             estimator, *_best_patches(reduced), frame_px, reduced[0].scale, len(reduced)
         )
         centred, witnesses = (wide, reduced) if is_better(wide, centred) else (centred, witnesses)
-    columns, rows = (math.ceil(LONGER_NODES * side / max(frame_px)) for side in frame_px)
-    nodes = grid_points(cell_centres(columns, frame_px[0]), cell_centres(rows, frame_px[1]))
-    nodes = nodes.to(centred.reading.lobes)
+    grid = even_nodes(frame_px, LONGER_NODES)
+    (rows, columns, _), nodes = grid.shape, grid.flatten(0, 1).to(centred.reading.lobes)
     kernels, share = centred.kernels_at(nodes), confidence(centred)
     if len(witnesses) >= LEAST_FOR_DECENTRING:
         kernels = kernels + _decentring(estimator, witnesses, frame_px, nodes)

@@ -1,6 +1,6 @@
 """The three stages of PIABC on the tiles of a frame, each tile being one of the paper's patches."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from psfkit.networks.interpolator import Cells, Interpolator
 from psfkit.optics.coding import root_encode
 from psfkit.optics.otf import centred_axis, otf
+from psfkit.optics.wiener import wiener_spectra
 from psfkit.restore.evidence import Evidence, Probes
 from psfkit.restore.piabc.assembly import LAYOUTS, QUARTERS, assembly_weights
 from psfkit.restore.refiner import Refiner, facts_of
@@ -29,12 +30,9 @@ class Compiled:
     queried: Tensor  # (N, 1, H, W): the share of their results
 
 
-def flat_wiener(light: Tensor, kernels: Tensor, constant: float) -> Tensor:
-    """Return periodic tiles through the filter of equation 23, with a gain of 1 on flat areas."""
-    shape = light.shape[-2], light.shape[-1]
-    transfer = otf(kernels, shape)
-    gain = (1 + constant) / (transfer.real.square() + transfer.imag.square() + constant)
-    return torch.fft.irfft2(torch.fft.rfft2(light) * (transfer.conj() * gain), shape)
+def flat_gain(transfer: Tensor, constant: float) -> Tensor:
+    """Return the filter of equation 23 over the OTF's conjugate, scaled to leave flat areas."""
+    return (1 + constant) / (transfer.real.square() + transfer.imag.square() + constant)
 
 
 class PIABC(nn.Module):
@@ -104,12 +102,20 @@ class PIABC(nn.Module):
             )
             kernels = torch.cat([probes.kernels, between], 1)
         filtered = adapted = evidence.light.new_zeros(())
+        shape, spectrum = (size, size), torch.fft.rfft2(evidence.light, norm="forward")
+        priors, doubt = evidence.weights([SCENE_GRADIENT]), evidence.uncertainty
         for kernel, weight in zip(kernels.unbind(1), weights[:, :, None].unbind(1), strict=True):
-            light = flat_wiener(evidence.light, kernel, self.constant)[inner]
-            filtered = torch.addcmul(filtered, weight, light)
+            transfer = otf(kernel, shape)
+            matched = spectrum * transfer.conj()
+            light = torch.fft.irfft2(
+                matched * flat_gain(transfer, self.constant), shape, norm="forward"
+            )
+            filtered = torch.addcmul(filtered, weight, light[inner])
             if self.informed:
-                one = replace(evidence, kernels=kernel.detach())
-                (light,) = one.filtered([SCENE_GRADIENT])
+                (result,) = wiener_spectra(
+                    matched.detach(), transfer.detach(), shape, priors, doubt
+                )
+                light = torch.fft.irfft2(result, shape, norm="forward")
                 adapted = torch.addcmul(adapted, weight, light[inner])
         parts = evidence.light[inner], filtered, adapted if self.informed else filtered
         photo, filtered, adapted = map(root_encode, parts)

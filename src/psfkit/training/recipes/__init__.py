@@ -5,7 +5,8 @@ from typing import Any
 from psfkit.training.recipes.estimator import EstimatorRecipe, PoolingRecipe
 from psfkit.training.recipes.interpolator import InterpolatorRecipe
 from psfkit.training.recipes.lens2zernike import Lens2ZernikeRecipe
-from psfkit.training.recipes.piabc import PIABCRecipe
+from psfkit.training.recipes.lensbridge import PriorRecipe, RetrievalRecipe
+from psfkit.training.recipes.piabc import PIABCRecipe, PIABCUNetRecipe
 from psfkit.training.recipes.precompensation import (
     DWDNRecipe,
     KerUncRecipe,
@@ -20,6 +21,9 @@ RECIPES: dict[str, Any] = {
     "lens2zernike": Lens2ZernikeRecipe,
     "interpolator": InterpolatorRecipe,
     "piabc": PIABCRecipe,
+    "piabc-unet": PIABCUNetRecipe,
+    "lensbridge-prior": PriorRecipe,
+    "lensbridge": RetrievalRecipe,
     "usrnet": USRNetRecipe,
     "dwdn": DWDNRecipe,
     "kerunc": KerUncRecipe,

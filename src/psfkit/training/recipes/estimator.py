@@ -100,8 +100,7 @@ class PoolingRecipe(EstimatorRecipe):
     @cached_property
     def stock(self) -> dict[str, list[Batch]]:
         shards = math.ceil(self.schedule.steps / STEPS_PER_SHARD)
-        counts = {"train": shards, "validation": math.ceil(shards / 30)}
-        return {split: stock(self.folder, split, n, self._shard) for split, n in counts.items()}
+        return stock(self.folder, shards, self._shard)
 
     def _shard(self, split: str) -> Batch:
         patches, several = choice(SHARDS)

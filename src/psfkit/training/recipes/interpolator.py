@@ -74,8 +74,7 @@ class InterpolatorRecipe:
         def shard(split: str) -> Batch:
             return joined([_sparse(split) for _ in range(SHARD_LENSES)])
 
-        counts = {"train": self.shards, "validation": math.ceil(self.shards / 40)}
-        return {split: stock(self.folder, split, n, shard) for split, n in counts.items()}
+        return stock(self.folder, self.shards, shard)
 
     def batch(self, split: str, count: int = BATCH) -> Batch:
         picks = [(choice(self.stock[split]), integer(SHARD_LENSES * QUERIES)) for _ in range(count)]

@@ -62,8 +62,7 @@ class Lens2ZernikeRecipe:
 
     @cached_property
     def stock(self) -> dict[str, list[Batch]]:
-        counts = {"train": self.shards, "validation": math.ceil(self.shards / 50)}
-        return {split: stock(self.folder, split, n, self._shard) for split, n in counts.items()}
+        return stock(self.folder, self.shards, self._shard)
 
     def _fresh(self, split: str) -> Batch:
         made = patches(self.data.scenes[split], load_library(split))

@@ -120,7 +120,7 @@ class RefinerRecipe:
                 torch.where(mask, srgb_encode(ink), target),
             )
         sample = {"light": light, "target": target, "scored": inside_rim(count)}
-        return (_at_frame_border(sample) if chance(0.08) else sample) | {
+        return (at_frame_border(sample) if chance(0.08) else sample) | {
             "kernels": told,
             "uncertainty": uncertainty,
             "noise": known.reading.noise * (0.1 * torch.randn(count, 1)).exp(),
@@ -165,7 +165,7 @@ def _profile_of(camera: Camera, points: Tensor, kernels: Tensor) -> tuple[Tensor
     return measured, error * uniform(0.6, 1.6)
 
 
-def _at_frame_border(sample: Batch) -> Batch:
+def at_frame_border(sample: Batch) -> Batch:
     """Return the patches as tiles that reach past the frame, where the photograph is mirrored."""
     half = SEAM_PX // 2
     wrapped = torch.arange(-half, PATCH_PX + half) % PATCH_PX

@@ -1,0 +1,107 @@
+"""LensBridge's stage I: priors from PSFs, then their retrieval from pictures."""
+
+import math
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from psfkit.networks.weights import latest
+from psfkit.optics.coding import root_encode, srgb_decode
+from psfkit.optics.otf import convolve_periodic
+from psfkit.restore.lensbridge.network import LensBridge
+from psfkit.restore.lensbridge.prior import distance
+from psfkit.restore.lensbridge.spectrum import mean_amplitude, thumbnail
+from psfkit.training.cameras import Camera
+from psfkit.training.data import Generator
+from psfkit.training.draws import chance, uniform
+from psfkit.training.loop import Batch, Schedule
+from psfkit.training.recipes.refiner import HEIGHT_ODDS, HEIGHTS, RIM_PX, WIRED_SHARE
+from psfkit.training.reconstruction import reconstruction_scores
+from psfkit.training.scenes import defocus, with_wires
+from psfkit.training.stock import joined
+
+CAMERAS_IN_BATCH, TILES_OF_CAMERA = 4, 3
+PROCESSED_SHARE = 0.15
+PRIOR_WEIGHT = 0.05  # of the losses on tokens, beside that of the picture
+
+
+def aberrated(camera: Camera, scene: Tensor) -> Batch:
+    """Return scenes (n, 3, H, W) as a camera shows them at random places, in the root code."""
+    angles = 2 * math.pi * torch.rand(len(scene))
+    heights = HEIGHTS[torch.multinomial(HEIGHT_ODDS, len(scene), replacement=True), None]
+    centres = heights * torch.stack([angles.cos(), angles.sin()], 1)
+    scene, kernels = camera.see(scene), camera.kernels(centres)
+    shot = camera.shoot(convolve_periodic(scene, kernels.lens))
+    return {
+        "code": root_encode(shot.photo),
+        "target": root_encode(srgb_decode(camera.ideal(scene + shot.grain, kernels))),
+        "kernels": kernels.shown,
+        "centres": centres,
+    }
+
+
+class PriorRecipe:
+    """Phase 1. A compact backbone has no training of its own, so it gets it in stage I."""
+
+    stage = "lensbridge-prior"
+    kind: type[LensBridge] | None = LensBridge
+    rates: tuple[float, ...] = (
+        1.5e-3,
+        2e-5,
+    )  # for the compact backbone, and the paper's for a pretrained one
+    steps = 3_000
+    idle: tuple[str, ...] = ("predictor",)
+
+    def __init__(self, data: Generator, schedule: Schedule, folder: Path) -> None:
+        self.data, self.network = data, LensBridge()
+
+    @property
+    def rate(self) -> float:
+        return self.rates[self.network.backbone.pretrained]
+
+    @property
+    def fixed(self) -> tuple[str, ...]:
+        return self.idle + ("backbone",) * self.network.backbone.pretrained
+
+    def batch(self, split: str) -> Batch:
+        return joined([self._sample(split) for _ in range(CAMERAS_IN_BATCH)])
+
+    def _sample(self, split: str) -> Batch:
+        size, highlights = self.network.backbone.patch_px, chance(0.1)
+        scenes = self.data.scenes[split]
+        scene = torch.cat(
+            [scenes.draw(1, size, uniform(0.2, 1.5), highlights) for _ in range(TILES_OF_CAMERA)]
+        )
+        scene = with_wires(scene) if chance(WIRED_SHARE / 2) else scene
+        scene = defocus(scene) if chance(0.04) else scene
+        return aberrated(self.data.camera(split, PROCESSED_SHARE), scene)
+
+    def prior(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Return the tiles' priors, and the loss that shapes them."""
+        return self.network.codebook(self.network.encoder(batch["kernels"]))
+
+    def scores(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+        prior, loss = self.prior(batch)
+        result = self.network.restored(batch["code"], prior)
+        scores = reconstruction_scores(self.network, batch["code"], result, batch["target"], RIM_PX)
+        return scores | {"loss": scores["loss"] + PRIOR_WEIGHT * loss, "prior_loss": loss.detach()}
+
+
+class RetrievalRecipe(PriorRecipe):
+    """Phase 2. It goes on from the LensBridge in the run's folder, or else the shipped one."""
+
+    stage = "lensbridge"
+    kind = None
+    rates = 1e-3, 2e-5
+    steps = 11_000
+    idle = ("encoder", "codebook")
+
+    def __init__(self, data: Generator, schedule: Schedule, folder: Path) -> None:
+        self.data, self.network = data, latest(LensBridge, folder).train()
+        photos = (thumbnail(srgb_decode(codes / 255)) for codes in data.scenes["train"].photos)
+        self.network.clear = mean_amplitude(torch.stack(list(photos)))
+
+    def prior(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        tokens = self.network.predicted(batch["code"], batch["centres"])
+        return self.network.codebook(tokens)[0], distance(tokens, super().prior(batch)[0])
