@@ -23,7 +23,7 @@ PRIOR, GLARE = ("encoder", "codebook", "predictor"), ("glare", "glare_encoder")
 
 
 def _one_branch(network, code, centres, veils, windows):
-    return network.restored(code, network.codebook(network.predicted(code, centres))[0])
+    return network.sharpened(code, centres)
 
 
 def _undecomposed(network, code, centres, veils, windows):

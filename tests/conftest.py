@@ -1,4 +1,5 @@
 import io
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +24,11 @@ from psfkit.profiles.rays import RayField
 from psfkit.training.charts import FINE, ChartScene
 from psfkit.training.collages import collage
 from psfkit.training.tuning import PICTURES
+
+# Workers share the cores.
+torch.set_num_threads(
+    max(torch.get_num_threads() // int(os.getenv("PYTEST_XDIST_WORKER_COUNT", 1)), 1)
+)
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "sharp.webp"
 FRAME_PX = (576, 384)

@@ -16,13 +16,16 @@ if TYPE_CHECKING:
     from psfkit.api.estimation import estimate as estimate
     from psfkit.api.estimation import estimate_each as estimate_each
     from psfkit.api.evaluation import evaluate as evaluate
+    from psfkit.api.exporting import export as export
     from psfkit.api.fields import densify as densify
     from psfkit.api.fields import gaussian_profile as gaussian_profile
+    from psfkit.api.layer import Blur as Blur
     from psfkit.api.precompensation import Precompensator as Precompensator
     from psfkit.api.precompensation import precompensate as precompensate
     from psfkit.api.simulation import simulate as simulate
     from psfkit.api.training import train as train
     from psfkit.api.tuning import tune as tune
+    from psfkit.app.batch import correct_files as correct_files
     from psfkit.app.report import report as report
     from psfkit.errors import PsfkitError as PsfkitError
     from psfkit.errors import UsageError as UsageError
@@ -39,6 +42,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _MODULES = {
+    "Blur": "api.layer",
     "Eye": "optics.prescription",
     "Photo": "files",
     "Precompensator": "api.precompensation",
@@ -50,10 +54,12 @@ _MODULES = {
     "calibrate": "api.calibration",
     "chart": "api.chart",
     "correct": "api.correction",
+    "correct_files": "app.batch",
     "densify": "api.fields",
     "estimate": "api.estimation",
     "estimate_each": "api.estimation",
     "evaluate": "api.evaluation",
+    "export": "api.exporting",
     "gaussian_profile": "api.fields",
     "import_design": "api.designs",
     "precompensate": "api.precompensation",

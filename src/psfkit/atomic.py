@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -50,6 +50,14 @@ def _rename_unless_taken(partial: Path, path: Path) -> None:
         except BaseException:
             path.unlink()
             raise
+
+
+def sweep(folder: Path, before: float) -> None:
+    """Remove the unfinished files that killed runs left in a folder, last written before a time."""
+    for path in folder.glob(".psfkit-*.part"):
+        with suppress(OSError):
+            if path.stat().st_mtime < before:
+                path.unlink()
 
 
 def write_bytes(path: Path, data: bytes, *, overwrite: bool) -> None:

@@ -119,7 +119,7 @@ def test_simulate_adds_the_noise_asked_for():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"method": "magic"}, "default or fast"),
+        ({"method": "magic"}, "default, fast"),
         ({"strength": np.nan}, "strength"),
         ({"device": "abacus"}, "no device"),
         ({"threads": 0}, "threads"),
@@ -203,3 +203,14 @@ def test_an_enlarged_sharp_profile_does_not_ring():
         step, psfkit.Profile.from_kernels(np.ones((1, 1)), (32, 4)), linear=True
     )
     assert np.abs(result - step)[:, np.r_[:26, 38:64]].max() < 0.005
+
+
+@pytest.mark.parametrize("window", [(0, 0, 576, 384), (130, 190, 200, 70), (575, 383, 1, 1)])
+@pytest.mark.parametrize("deglare", [None, True])
+def test_a_window_is_that_part_of_the_whole_result(window, deglare, glaring, scene, camera):
+    (left, top, width, height), photo = window, glaring.shoot(scene)
+    whole, part = (
+        psfkit.correct(photo, camera.profile, method="fast", deglare=deglare, window=one)
+        for one in (None, window)
+    )
+    assert np.array_equal(part, whole[top : top + height, left : left + width])

@@ -64,7 +64,8 @@ def test_an_untidy_folder_is_mirrored_with_each_photo_once():
     assert find_photos("in") == [
         Path("in", n) for n in ("a.jpg", "day/b.jpg", "renamed result.png")
     ]
-    assert targets([Path("in"), Path("in/a.jpg")], "out/") == ["out/a.jpg", "out/day/b.jpg"]
+    results = targets([Path("in"), Path("in/a.jpg")], "out/")
+    assert results == ["out/A.dng", "out/a.jpg", "out/day/b.jpg"]
 
 
 def test_a_result_named_as_an_input_is_done():
@@ -79,12 +80,10 @@ def test_names_that_collide_are_numbered():
 
 def test_bad_inputs_spoil_only_their_own_jobs():
     make("in/a.jpg")
-    make("in/b.cr2", content=b"raw")
-    make("in/c.heic", content=b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
     make("in/d.jpg", "bare/notes.txt", content=b"")
     good, *bad = plan([Path("in"), Path("bare"), Path("gone.jpg")], "out/", overwrite=False)
     assert good == Job(Path("in/a.jpg"), Path("out/a.jpg"), None)
-    for job, cause in zip(bad, ["RAW", "HEIC", "empty", "no photos", "no such"], strict=True):
+    for job, cause in zip(bad, ["empty", "no photos", "no such"], strict=True):
         assert job.problem.startswith(f"{job.source}: ") and cause in job.problem
     with pytest.raises(PsfkitError, match="no such"):
         find_photos("gone")

@@ -9,12 +9,11 @@ import torch
 
 from psfkit import files
 from psfkit.files import LINEAR, DumpLayout, Photo, RawPhoto
+from psfkit.files.camera.demosaicing import EARLIEST_CLIPPING
 from psfkit.measure.capture import Capture
 
 Shot = str | os.PathLike[str] | np.ndarray | Photo | RawPhoto
 NEARLY_WHITE = 253.5 / 255  # JPEG's rounding leaves clipped codes this low
-# A sensor's brightest sample is taken to be clipped if it is this near the stated white level.
-EARLIEST_CLIPPING = 0.85
 
 
 def opened(shot: Shot, raw: DumpLayout | str | None) -> np.ndarray | Photo | RawPhoto:

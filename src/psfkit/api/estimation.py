@@ -44,6 +44,7 @@ class _Look(NamedTuple):
     frame_px: tuple[int, int]
     focal_mm: float | None
     f_number: float | None
+    origin_px: tuple[int, int] | None  # of a RAW photo on its sensor
     witness: Witness
 
 
@@ -53,6 +54,7 @@ class _Group:
 
     sample: Sample = field(default_factory=Sample)
     settings: set[tuple[float | None, float | None]] = field(default_factory=set)
+    origins: set[tuple[int, int] | None] = field(default_factory=set)
 
 
 _Frame = dict[tuple[int | None, ...], _Group]  # by setting
@@ -102,7 +104,8 @@ def estimate_each(
         except PsfkitError as error:
             return error
         setting = focal_mm or photo.focal_mm, f_number or photo.f_number
-        return _Look(photo.camera, lens or photo.lens, frame.size_px, *setting, witness)
+        origin_px = photo.metadata.sensing.origin_px if photo.metadata.sensing else None
+        return _Look(photo.camera, lens or photo.lens, frame.size_px, *setting, origin_px, witness)
 
     def fail(error: PsfkitError) -> None:
         if not failed or isinstance(error, UsageError):
@@ -126,6 +129,7 @@ def estimate_each(
             frame = lenses.setdefault((seen.camera, seen.lens), {}).setdefault(seen.frame_px, {})
             frame.setdefault(key, _Group()).sample.add(seen.witness)
             frame[key].settings.add(setting)
+            frame[key].origins.add(seen.origin_px)
         ranked = sorted(lenses.items(), key=lambda item: -sum(map(_count, item[1].values())))
         for names, frames in ranked:
             try:
@@ -162,7 +166,7 @@ def opened_picture(picture: Picture, number: int, linear: bool) -> Iterator[tupl
     """Yield the name and the Photo of one that can show its lens. Errors begin with that name."""
     name = f"photo {number + 1}"
     if isinstance(picture, str | os.PathLike):
-        name, picture = os.fspath(picture), files.read(picture)
+        name, picture = os.fspath(picture), files.read(Path(picture))
     with naming(name):
         photo = Photo.of(picture, linear)
         if min(photo.pixels.shape[:2]) < LEAST_SIDE_PX:
@@ -184,9 +188,9 @@ def _profile(
     device: torch.device,
 ) -> Profile:
     frame_px = max(frames, key=lambda size: (_count(frames[size]), math.prod(size), size))
-    if others := sum(map(_count, frames.values())) - _count(frames[frame_px]):
+    if unlike := sum(map(_count, frames.values())) - _count(frames[frame_px]):
         log.warning(
-            "left out {} that are not {}x{}: cropped, resized or turned".format(others, *frame_px)
+            "left out {} that are not {}x{}: cropped, resized or turned".format(unlike, *frame_px)
         )
     settings, used = [], []
     for key in sorted(frames[frame_px], key=lambda steps: [step or 0 for step in steps]):
@@ -216,7 +220,13 @@ def _profile(
     kept = (one for group in frames[frame_px].values() for one in group.sample.kept)
     glare = _glare([one.shadows for one in kept if one.shadows], -quarters % 4)
     made = {"method": "photos", "photos": used}
-    return Profile(tuple(settings), camera, lens, made=made, glare=glare)
+    profile = Profile(tuple(settings), camera, lens, made=made, glare=glare)
+    origin_px, *others = set().union(*(group.origins for group in frames[frame_px].values()))
+    return (
+        replace(profile, colour="camera", origin_px=origin_px)
+        if origin_px and not others
+        else profile
+    )
 
 
 def _glare(shadows: Sequence[Shadows], quarters: int) -> Glare | None:

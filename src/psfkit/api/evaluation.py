@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from psfkit.errors import PsfkitError, UsageError
-from psfkit.files import Photo, ToneCurve
+from psfkit.files import Photo, ToneCurve, developed
 from psfkit.metrics import correlation, fsim, lpips, ms_ssim, nrmse, psnr, ssim, stress
 
 METRICS = {
@@ -37,7 +37,7 @@ def evaluate(
     """Return the named scores of two pictures of one size, in the reference's codes."""
     if not metrics or not set(metrics) <= METRICS.keys():
         raise UsageError(f"the metrics are any of {', '.join(METRICS)}")
-    photos = Photo.of(result), Photo.of(reference)
+    photos = developed(Photo.of(result)), developed(Photo.of(reference))
     # A bare array says nothing of its curve, so it is taken to have the other picture's.
     both = isinstance(result, Photo) and isinstance(reference, Photo)
     first, second = (_codes(photo, photos[1].tone if both else photo.tone) for photo in photos)

@@ -36,8 +36,9 @@ def stored_lens(
             groups.setdefault((entry.frame_px, entry.colour, entry.camera), []).append(entry)
     problems = [f"none is for {lens!r} with this camera or frame"] * bool(lens and not groups)
     size = photo.pixels.shape[1::-1]
-    # Best is the photo's own frame, then the colours of a developed photo.
-    for key in sorted(groups, key=lambda key: (key[0] != size, key[1] != "rendered", not key[2])):
+    colour = "camera" if photo.metadata.sensing else "rendered"
+    # Best is the photo's own frame, then its kind of colours.
+    for key in sorted(groups, key=lambda key: (key[0] != size, key[1] != colour, not key[2])):
         profile = store.together(tuple(groups[key]))
         try:
             if problem := mismatch(photo, profile, focal_mm, f_number):
@@ -48,7 +49,9 @@ def stored_lens(
         except PsfkitError as error:
             problems.append(str(error))
             continue
-        resized = not crop and max(profile.frame_px) > RESIZED * max(size)
+        resized = not (crop or photo.metadata.sensing) and max(profile.frame_px) > RESIZED * max(
+            size
+        )
         how = ", taking the photo to be a reduced copy and no crop" * resized
         log.info(f"found the stored profile of {profile.title}{how}")
         return known

@@ -13,12 +13,13 @@ from torch import Tensor
 
 from psfkit.errors import UsageError
 from psfkit.files import Photo
+from psfkit.files.camera.balance import ceiling_of
 from psfkit.optics.field import PSFField
 from psfkit.optics.frame import Frame
 from psfkit.optics.glare import Veil
 from psfkit.profiles.densifying import filled_in
 from psfkit.profiles.glare import placed_veil
-from psfkit.profiles.placing import Crop, placed, without_rim
+from psfkit.profiles.placing import Crop, on_sensor, placed, without_rim
 from psfkit.profiles.profile import SETTING_TOLERANCE, Profile
 
 Image = TypeVar("Image", np.ndarray, Photo)
@@ -26,6 +27,8 @@ ProfileOrPath = Profile | str | os.PathLike[str]
 HEADROOM = 8.0  # white lies at most this far above a picture's bright parts
 SAMPLES = 100_000
 WIDEST_GAP = 2.05  # as a ratio, from a photo between settings to the nearest
+TYPICAL_LIGHT = 0.05
+DEMOSAICED_NOISE = (1.4, 0.9)  # of luminance and of colour, over that of the samples
 log = logging.getLogger("psfkit")
 
 
@@ -46,12 +49,36 @@ def _white(photo: Photo) -> float:
     return max(min(peak, HEADROOM * bright), min(HEADROOM * peak, 1)) if peak > 0 else 1.0
 
 
-def with_light(image: Image, photo: Photo, bands: Iterable[tuple[int, Tensor]], tag: str) -> Image:
-    """Return a copy of `image`, whose Photo is `photo`, with bands of light from a top row down."""
-    result = photo.result(photo.pixels.copy(), tag)
+def stated_noise(photo: Photo) -> Tensor:
+    """Return the noise of luminance and of colour in the root code that a RAW file states, or 0."""
+    if not (sensing := photo.metadata.sensing) or not sensing.noise:
+        return torch.zeros(2)
+    shot, read = sensing.noise
+    gains = 1 / sensing.neutral
+    variance = float(np.mean(gains * shot + gains**2 * read / TYPICAL_LIGHT)) / 4
+    return math.sqrt(variance) * torch.tensor(DEMOSAICED_NOISE)
+
+
+def with_light(
+    image: Image,
+    photo: Photo,
+    bands: Iterable[tuple[int, Tensor]],
+    tag: str,
+    part: tuple[slice, slice] | None = None,
+) -> Image:
+    """Return a copy of `image`, whose Photo is `photo`, or of its rows and columns in `part`, with
+    bands of light from a top row down."""
+    rows, columns = part or (slice(0, None), slice(None))
+    result = photo.result(photo.pixels[rows, columns].copy(), tag)
+    ceiling = ceiling_of(photo.pixels) if photo.metadata.sensing else None
     for top, light in bands:
+        first = top - rows.start
+        place = result.colour[max(first, 0) : max(first + light.shape[1], 0)]
+        light = light[:, max(-first, 0) :][:, : len(place), columns]
         codes = photo.tone.encode(light.cpu().numpy(), photo.pixels.dtype)
-        result.colour[top : top + len(codes)] = codes
+        place[:] = (
+            np.where(place == ceiling, ceiling, codes.clip(max=ceiling)) if ceiling else codes
+        )
     return cast(Image, result if isinstance(image, Photo) else result.pixels)
 
 
@@ -113,9 +140,16 @@ def lens_on(
         log.warning(problem)
     setting = profile.setting_for(*_taken_at(photo, focal_mm, f_number))
     photo_px = photo.pixels.shape[1], photo.pixels.shape[0]
+    field, sensing = filled_in(setting.field), photo.metadata.sensing
+    if (
+        sensing
+        and not (crop or turn)
+        and (part := on_sensor(profile, photo_px, sensing.origin_px, sensing.sensor_px))
+    ):
+        return Known(field.cropped(*part), placed_veil(profile, photo_px, part, 0))
     if profile.colour == "camera" and not crop:
         crop = without_rim(profile.frame_px, photo_px) or without_rim(
             profile.frame_px, photo_px[::-1]
         )
-    field = placed(filled_in(setting.field), photo_px, crop, turn)
+    field = placed(field, photo_px, crop, turn)
     return Known(field, placed_veil(profile, photo_px, crop, turn))

@@ -19,7 +19,7 @@ from psfkit.display.methods import CONTENTS, METHODS
 from psfkit.display.stream import Stream
 from psfkit.display.viewer import Viewer
 from psfkit.errors import PsfkitError, UsageError
-from psfkit.files import LINEAR, PRECOMPENSATED, SRGB, Photo
+from psfkit.files import LINEAR, PRECOMPENSATED, SRGB, Photo, developed
 from psfkit.files.photo import white_of
 from psfkit.optics.prescription import Eye
 from psfkit.profiles.exchange import checked_kernels, open_kernels
@@ -96,6 +96,11 @@ class Precompensator:
                 values = METHODS[self.method](self.content.target(values), viewer, self.content)
             return self._closed(image, photo, values)
 
+    def untreated(self, image: Image) -> Image:
+        """Return the picture laid out as its result is, to compare that with."""
+        with computing(self.threads):
+            return self._closed(image, *self._opened(image))
+
     def preview(self, image: Image, result: Image) -> Image:
         """Return what the expected eye sees of a picture, and beside it, of its `result`."""
         with computing(self.threads):
@@ -107,7 +112,7 @@ class Precompensator:
 
     def _opened(self, image: np.ndarray | Photo) -> tuple[Photo, Tensor]:
         """Return the upright photo, and the values (C, H, W) that the eye blurs."""
-        photo = upright(Photo.of(image))
+        photo = upright(developed(Photo.of(image)))
         if not self.screen:
             _check_size(photo.pixels.shape)
         tone = LINEAR if self.viewer.coded else photo.tone

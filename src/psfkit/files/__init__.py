@@ -1,5 +1,6 @@
 """Photographs on disk: reading, writing, tone curves, metadata and the names of results."""
 
+from psfkit.files.camera.developing import developed
 from psfkit.files.dump import DumpLayout, read_dump
 from psfkit.files.folders import find_photos, find_shots
 from psfkit.files.identify import is_raw
@@ -26,6 +27,7 @@ __all__ = [
     "RawPhoto",
     "ToneCurve",
     "check_target",
+    "developed",
     "distinct",
     "find_photos",
     "find_shots",

@@ -2,6 +2,7 @@
 
 import io
 import struct
+from collections.abc import Iterable
 from typing import IO, Any
 
 import tifftools
@@ -12,10 +13,12 @@ from psfkit.errors import PsfkitError
 #: A directory's entries by tag number, in tifftools's form.
 Tags = dict[int, dict[str, Any]]
 
+SUBFILE_TYPE, SUB_IFDS, XMP = 254, 330, 700
 EXIF_IFD = 34665
 GPS_IFD = 34853
 _INTEROPERABILITY_IFD = 40965
 _MAKER_NOTE = 37500
+_RATIONAL_TYPES, _PARTS = (5, 10), 100_000
 # tifftools follows a loop of directories for ever. A photo takes a few hundred seeks.
 _MOST_SEEKS = 20_000
 # A maker note further into its file than an EXIF block is long cannot keep its place.
@@ -69,6 +72,32 @@ def integer(tags: Tags, tag: int, default: int = 0) -> int:
     """Return an entry's first value, if it is an integer."""
     data = tags.get(tag, {}).get("data")
     return data[0] if isinstance(data, list) and data and isinstance(data[0], int) else default
+
+
+def numbers(tags: Tags, tag: int) -> list[float]:
+    """Return an entry's values, if they are numbers. A fraction over 0 is 0."""
+    item = tags.get(tag, {})
+    if not isinstance(data := item.get("data"), list):
+        return []
+    if item["datatype"] not in _RATIONAL_TYPES:
+        return data
+    return [
+        top / bottom if bottom else 0 for top, bottom in zip(data[::2], data[1::2], strict=True)
+    ]
+
+
+def fractions(datatype: str, values: Iterable[float]) -> dict[str, Any]:
+    """Return an entry of one of the two rational types."""
+    return entry(datatype, [part for one in values for part in (round(one * _PARTS), _PARTS)])
+
+
+def blob(file: IO[bytes], tags: Tags, tag: int) -> bytes:
+    """Return an entry as the file holds it: writers declare these blocks with any type."""
+    item = tags.get(tag, {})
+    if "offset" not in item or "data" not in item:
+        return b""
+    file.seek(item["offset"])
+    return file.read(item["count"] * tifftools.Datatype[item["datatype"]].size)
 
 
 def portable(tags: Tags) -> Tags:

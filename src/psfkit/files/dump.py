@@ -10,8 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from psfkit.errors import PsfkitError, UsageError, naming
+from psfkit.files.limits import check_size
+from psfkit.files.metadata import Metadata
 from psfkit.files.raw import RawPhoto
-from psfkit.files.reading import check_size
 
 MOSAICS = ("rggb", "bggr", "grbg", "gbrg", "mono")
 PACKINGS = ("little", "big", "mipi")
@@ -105,7 +106,13 @@ def read_dump(path: str | Path, layout: DumpLayout | str) -> RawPhoto:
             )
     colours = ["rgb".find(name) for name in layout.mosaic]
     mosaic = None if layout.mosaic == "mono" else np.reshape(colours, (2, 2))
-    return RawPhoto(samples, mosaic, layout.black, layout.white_level)
+    return RawPhoto(
+        samples,
+        mosaic,
+        layout.black,
+        layout.white_level,
+        metadata=Metadata(source=Path(path).resolve()),
+    )
 
 
 def _unpacked(rows: np.ndarray, layout: DumpLayout) -> np.ndarray:

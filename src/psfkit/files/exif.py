@@ -17,7 +17,6 @@ _MAKE, _MODEL, _ORIENTATION = 271, 272, 274
 _X_RESOLUTION, _Y_RESOLUTION, _RESOLUTION_UNIT = 282, 283, 296
 _F_NUMBER, _FOCAL_LENGTH, _LENS_MODEL = 33437, 37386, 42036
 _INCH = 2
-_RATIONAL_TYPES = (5, 10)
 # The tags of a first directory that are about the photograph, not about how it is stored.
 _DESCRIPTIVE = {
     *(_MAKE, _MODEL, _ORIENTATION, _X_RESOLUTION, _Y_RESOLUTION, _RESOLUTION_UNIT),
@@ -47,6 +46,17 @@ def build(tags: Tags, order: str = "<") -> bytes:
     block = io.BytesIO()
     directories.write(block, {"tags": descriptive(tags)}, order=order)
     return block.getvalue()
+
+
+def stating(lens: str, exposure: dict[int, float]) -> Tags:
+    """Return a first directory with a lens's name and those of the EXIF numbers that are known."""
+    inner = {
+        tag: directories.fractions("RATIONAL", [one])
+        for tag, one in exposure.items()
+        if 0 < one < 1e4
+    }
+    inner |= {_LENS_MODEL: directories.entry("ASCII", lens)} if lens else {}
+    return {EXIF_IFD: {**directories.entry("LONG", [0]), "ifds": [[{"tags": inner}]]}}
 
 
 def updated(block: bytes, turn: int, dpi: tuple[float, float] | None) -> bytes:
@@ -98,10 +108,5 @@ def _text(tags: Tags, tag: int) -> str:
 
 def _positive(tags: Tags, tag: int) -> float | None:
     """Return a number, unless it is the zero that cameras write for one they do not know."""
-    item = directories.child(tags, EXIF_IFD).get(tag) or tags.get(tag, {})
-    data = item.get("data")
-    if not isinstance(data, list) or not data:
-        return None
-    denominator = data[1] if item["datatype"] in _RATIONAL_TYPES else 1
-    value = data[0] / denominator if denominator else 0
-    return value if 0 < value < math.inf else None
+    values = directories.numbers(tags | directories.child(tags, EXIF_IFD), tag)
+    return values[0] if values and 0 < values[0] < math.inf else None

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from psfkit.errors import PsfkitError
 from psfkit.files import formats, xmp
-from psfkit.files.identify import HEIC_SUFFIXES, RAW_SUFFIXES, UnsupportedPhoto, identify
+from psfkit.files.identify import HEIC_SUFFIXES, RAW_SUFFIXES, identify
 from psfkit.files.problems import naming
+from psfkit.files.raw import header_of
 
 _PHOTO_SUFFIXES = formats.BY_SUFFIX.keys() | RAW_SUFFIXES | HEIC_SUFFIXES
 _DUMP_SUFFIXES = (".raw", ".bin")
@@ -40,17 +41,19 @@ def find_photos(folder: str | Path, skip: str | None = None) -> list[Path]:
     return photos
 
 
-def find_shots(inputs: Sequence[Path], dumps: bool, skip: str | None = None) -> list[Path]:
-    """Return the files among `inputs` and the photos in its folders, each once.
+def dumps_in(folder: Path) -> list[Path]:
+    """Return a folder's headerless dumps, which nothing marks but their names."""
+    return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in _DUMP_SUFFIXES)
 
-    Nothing marks a headerless dump but its name, so with `dumps` a folder gives those so named.
-    """
+
+def find_shots(inputs: Sequence[Path], dumps: bool, skip: str | None = None) -> list[Path]:
+    """Return the files among `inputs`, and the photos or else the `dumps` in its folders."""
     shots: dict[object, Path] = {}
     for given in inputs:
         found = [given]
         if os.path.isdir(given):  # noqa: PTH112 (never raises)
-            named = (path for path in given.glob("[!.]*") if path.suffix.lower() in _DUMP_SUFFIXES)
-            if not (found := sorted(named) if dumps else find_photos(given, skip)):
+            found = dumps_in(given) if dumps else find_photos(given, skip)
+            if not found:
                 raise PsfkitError(
                     f"{given}: has no {' or '.join(_DUMP_SUFFIXES) if dumps else 'photos'}"
                 )
@@ -59,8 +62,11 @@ def find_shots(inputs: Sequence[Path], dumps: bool, skip: str | None = None) -> 
     return list(shots.values())
 
 
-def walk(root: Path, skip: str | None) -> tuple[list[Path], dict[Path, str]]:
-    """Return a tree's photos but for results tagged `skip`, and a message for each bad folder."""
+def walk(root: Path, skip: str | None, twins: bool = False) -> tuple[list[Path], dict[Path, str]]:
+    """Return a tree's photos but for results tagged `skip`, and a message for each bad folder.
+
+    With `twins`, a RAW file counts beside the JPEG of its name.
+    """
     photos: list[Path] = []
     problems = {}
     seen = set()
@@ -80,7 +86,7 @@ def walk(root: Path, skip: str | None) -> tuple[list[Path], dict[Path, str]]:
         # Links come last, here and below, so that a photo goes by its real name if it can.
         folders.extendleft(entry for entry in sorted(inner) if not entry.is_symlink())
         folders.extend(entry for entry in sorted(inner) if entry.is_symlink())
-        photos += _photos_among([entry for entry in entries if entry not in inner], skip)
+        photos += _photos_among([entry for entry in entries if entry not in inner], skip, twins)
     unique: dict[object, Path] = {}
     for photo in sorted(photos, key=Path.is_symlink):
         unique.setdefault(identity(photo), photo)
@@ -91,8 +97,16 @@ def _is_visible(path: Path) -> bool:
     return not path.name.startswith(".") and path.name not in _SYSTEM_FOLDERS
 
 
-def _photos_among(files: list[Path], skip: str | None) -> Iterator[Path]:
-    unsupported = []
+def mark_of(path: Path) -> bytes:
+    """Return a photo's XMP, from its header alone. psfkit writes no HEIC, so that has none."""
+    kind = identify(path)
+    if kind is formats.HEIC:
+        return b""
+    return (kind.open or header_of)(path)[1].xmp
+
+
+def _photos_among(files: list[Path], skip: str | None, twins: bool) -> Iterator[Path]:
+    undeveloped = []
     jpeg_stems = set()
     for path in files:
         if path.name.lower().endswith(_SIDECAR_ENDINGS):
@@ -101,15 +115,16 @@ def _photos_among(files: list[Path], skip: str | None) -> Iterator[Path]:
         try:
             with naming(path):
                 kind = identify(path)
-                _, metadata = kind.open(path)
-        except UnsupportedPhoto:
-            unsupported.append(path)
+                if skip and xmp.tag_of(mark_of(path)) == skip:
+                    continue
         except PsfkitError:
             if kind or path.suffix.lower() in _PHOTO_SUFFIXES:
                 yield path
+            continue
+        if kind is formats.JPEG:
+            jpeg_stems.add(path.stem.casefold())
+        if kind is formats.HEIC or (kind is formats.RAW and not twins):
+            undeveloped.append(path)
         else:
-            if not skip or xmp.tag_of(metadata.xmp) != skip:
-                if kind is formats.JPEG:
-                    jpeg_stems.add(path.stem.casefold())
-                yield path
-    yield from (path for path in unsupported if path.stem.casefold() not in jpeg_stems)
+            yield path
+    yield from (path for path in undeveloped if path.stem.casefold() not in jpeg_stems)

@@ -2,6 +2,7 @@
 
 import re
 import stat
+from contextlib import suppress
 from pathlib import Path
 
 from psfkit.errors import PsfkitError
@@ -24,28 +25,18 @@ _SIGNATURES = {
     rb"II[*+]\0|MM\0[*+]": formats.TIFF,
     rb"RIFF....WEBP": formats.WEBP,
     rb"....ftyp(....)*?avi[fs]": formats.AVIF,
+    rb"....ftyp(hei[cxms]|hev[cx]|mif1|msf1)": formats.HEIC,
 }
 # Canon (three kinds), Olympus, Panasonic, Fujifilm, Sigma, Minolta, Phase One.
 _RAW = (
     rb"II\*\0....CR\x02|....ftypcrx |II....HEAPCCDR|IIR[OS]|MMOR|IIU\0|FUJIFILM|FOVb|\0MRM"
     rb"|II\*\0....IIII"
 )
-_HEIC = rb"....ftyp(hei[cxms]|hev[cx]|mif1|msf1)"
-
-
-class UnsupportedPhoto(PsfkitError):
-    """A photograph, but in a format that has to be developed or converted first."""
-
-
-class CameraRaw(UnsupportedPhoto):
-    """A file for `read_raw`."""
 
 
 def is_raw(path: Path) -> bool:
-    try:
-        identify(path)
-    except (PsfkitError, OSError) as error:
-        return isinstance(error, CameraRaw)
+    with suppress(PsfkitError, OSError):
+        return identify(path) is formats.RAW
     return False
 
 
@@ -64,14 +55,10 @@ def identify(path: Path) -> Format:
             or (found in (None, formats.TIFF) and path.suffix.lower() in RAW_SUFFIXES)
             or (found is formats.TIFF and tiff.is_raw(file))
         ):
-            raise CameraRaw(
-                "is camera RAW, which only `calibrate` and `sfr` read; develop it to a TIFF"
-            )
-    if found:
-        return found
-    if _starts(_HEIC, head):
-        raise UnsupportedPhoto("HEIC is not supported; convert it to TIFF, PNG or JPEG")
-    raise PsfkitError("is not a JPEG, PNG, TIFF, WebP or AVIF image")
+            return formats.RAW
+    if not found:
+        raise PsfkitError("is not a JPEG, PNG, TIFF, WebP, AVIF, HEIC or camera RAW image")
+    return found
 
 
 def _starts(pattern: bytes, head: bytes) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 from psfkit.atomic import EXISTS
 from psfkit.errors import PsfkitError, UsageError
 from psfkit.files import formats
-from psfkit.files.folders import identity, walk
+from psfkit.files.folders import dumps_in, identity, walk
 from psfkit.files.identify import HEIC_SUFFIXES, RAW_SUFFIXES, identify
 from psfkit.files.problems import naming
 from psfkit.files.xmp import CORRECTED
@@ -27,16 +27,19 @@ class Job:
 
 def plan(
     inputs: Sequence[str | Path],
-    output: str | Path | None,
+    output: str | os.PathLike[str] | None,
     *,
     overwrite: bool,
     tag: str = CORRECTED,
+    format: str | None = None,
+    dumps: bool = False,
 ) -> list[Job]:
     """Return a job for each photo among the input files and folders. Nothing is written.
 
     `output` is a folder if it is one or is a string that ends in a slash, and else a file.
     Without it, a result is `<stem>_<tag><suffix>` beside its source. Results of that kind are
-    passed over in folders.
+    passed over in folders. A `format` is a suffix in place of the sources' own.
+    `dumps` are headerless.
     """
     target = None if output is None else Path(output)
     to_folder = target is not None and (
@@ -44,9 +47,14 @@ def plan(
     )
     if target and not to_folder:
         formats.for_output(target)
+    suffix = format and "." + format.lower().lstrip(".")
+    if suffix and suffix not in formats.BY_SUFFIX:
+        raise UsageError(f"the format must be jpg, png, tif, webp, avif or dng, not {format!r}")
+    if suffix and target and not to_folder:
+        raise UsageError("the output's name gives its format, so give no other")
     found: dict[object, Job] = {}
     for given in map(Path, inputs):
-        for job in _jobs(given, target if to_folder else None, tag):
+        for job in _jobs(given, target if to_folder else None, tag, suffix, dumps):
             found.setdefault(identity(job.source), job)
     jobs = list(found.values())
     if target and not to_folder:
@@ -59,19 +67,25 @@ def plan(
     return [_checked(job, found, overwrite) for job in distinct(jobs)]
 
 
-def _jobs(given: Path, folder: Path | None, tag: str) -> Iterator[Job]:
+def _jobs(
+    given: Path, folder: Path | None, tag: str, wanted: str | None, dumps: bool
+) -> Iterator[Job]:
     photos, root = [given], given.parent
     if os.path.isdir(given):  # noqa: PTH112 (never raises)
-        (photos, problems), root = walk(given, tag), given
+        (photos, problems), root = (
+            (dumps_in(given), {}) if dumps else walk(given, tag, twins=True),
+            given,
+        )
         yield from (Job(path, None, problem) for path, problem in problems.items())
         if not photos and not problems:
             yield Job(given, None, f"{given}: has no photos, other than psfkit's own results")
     for source in photos:
         try:
-            stem, suffix = _name(source)
+            stem, suffix = (source.stem, formats.RAW.suffixes[0]) if dumps else _name(source)
         except PsfkitError as error:
             yield Job(source, None, str(error))
             continue
+        suffix = wanted or suffix
         if folder:
             yield Job(source, folder / source.parent.relative_to(root) / (stem + suffix))
         else:

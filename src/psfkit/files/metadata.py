@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from psfkit.files.camera.sensing import Sensing
+
 
 @dataclass(frozen=True)
 class Metadata:
@@ -23,5 +25,7 @@ class Metadata:
     lossy: bool = False
     #: The source is a compressed TIFF, so a TIFF result is worth the time to compress.
     compressed_tiff: bool = False
+    #: Set while the pixels are in a sensor's own colours.
+    sensing: Sensing | None = None
     #: The file that was read, which `write` never replaces.
     source: Path | None = None

@@ -1,15 +1,21 @@
 """Camera RAW files, as the sensor's own samples."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+import pyvips
 import rawpy
 
 from psfkit.errors import PsfkitError, naming
-from psfkit.files import directories, exif
-from psfkit.files.reading import check_size
+from psfkit.files import directories, exif, vips
+from psfkit.files.camera.sensing import Sensing, sensing_of
+from psfkit.files.limits import check_size
+from psfkit.files.metadata import Metadata
+
+_ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # EXIF's, for each of LibRaw's flips
+_EXPOSURE_TIME, _F_NUMBER, _FOCAL_LENGTH = 33434, 33437, 37386
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +36,10 @@ class RawPhoto:
     lens: str | None = None
     focal_mm: float | None = None
     f_number: float | None = None
+    orientation: int = 1
+    metadata: Metadata = field(default_factory=Metadata)
+    sensing: Sensing | None = None
+    margins_px: tuple[int, int, int, int] = (0, 0, 0, 0)  # of the active area, beyond the samples
 
     def light(self) -> np.ndarray:
         """Return float32 (1 or 3, H, W), with black at 0 and white at 1."""
@@ -50,24 +60,52 @@ def read_raw(path: str | Path) -> RawPhoto:
         # LibRaw would take a dump for whichever camera's files happen to have its size.
         if Path(path).suffix.lower() == ".raw" and file.read(2) not in (b"II", b"MM"):
             raise PsfkitError("has no header; describe a headerless dump with --raw")
-        file.seek(0)
-        tags = {}
-        with suppress(PsfkitError):  # some formats are no TIFF; LibRaw then gives what it can
-            tags = directories.read(file)[0]["tags"]
+        tags, metadata = header_of(Path(path))
         file.seek(0)
         try:
             with rawpy.imread(file) as raw:
-                return _photo(raw, tags)
+                return _photo(raw, tags, metadata)
         except rawpy.LibRawFileUnsupportedError as error:
             raise PsfkitError(
                 "is damaged, or a RAW format that LibRaw cannot decode; convert it to DNG, or "
                 "describe a headerless dump with --raw"
             ) from error
         except rawpy.LibRawError as error:
-            raise PsfkitError("is damaged or cut short: its samples cannot be decoded") from error
+            raise PsfkitError(
+                "is damaged or cut short: its RAW samples cannot be decoded"
+            ) from error
 
 
-def _photo(raw: rawpy.RawPy, tags: directories.Tags) -> RawPhoto:
+def header_of(path: Path) -> tuple[directories.Tags, Metadata]:
+    """Return a RAW file's first directory and metadata. Both are empty if it is no TIFF."""
+    with path.open("rb") as file, suppress(PsfkitError):
+        first = directories.read(file)[0]
+        block = exif.build(first["tags"], ">" if first["bigEndian"] else "<")
+        packet = directories.blob(file, first["tags"], directories.XMP)
+        return first["tags"], Metadata(exif=block, xmp=packet, source=path.resolve())
+    return {}, Metadata(source=path.resolve())
+
+
+def _other_exif(raw: rawpy.RawPy) -> bytes:
+    """Return the EXIF of a file that is no TIFF: its preview's, or else what LibRaw knows."""
+    with suppress(rawpy.LibRawError, pyvips.Error):
+        if (preview := raw.extract_thumb()).format == rawpy.ThumbFormat.JPEG:
+            image = pyvips.Image.jpegload_buffer(preview.data)
+            if exif.camera(
+                tags := exif.parse(vips.blob(image, "exif-data").removeprefix(exif.PREFIX))
+            ):
+                return exif.build(tags)
+    known = raw.other
+    values = known.shutter_speed, round(known.aperture, 1), known.focal_length
+    return exif.build(
+        exif.stating(
+            raw.lens.model,
+            dict(zip((_EXPOSURE_TIME, _F_NUMBER, _FOCAL_LENGTH), values, strict=True)),
+        )
+    )
+
+
+def _photo(raw: rawpy.RawPy, first: directories.Tags, metadata: Metadata) -> RawPhoto:
     sizes = raw.sizes
     check_size(sizes.raw_width, sizes.raw_height)
     left, top, width, height = sizes.left_margin, sizes.top_margin, sizes.width, sizes.height
@@ -93,14 +131,21 @@ def _photo(raw: rawpy.RawPy, tags: directories.Tags) -> RawPhoto:
         black = black[numbers]
     if raw.white_level <= black.max():
         raise PsfkitError("is damaged: its white level is not above its black level")
+    samples, before = samples.copy(), (left - sizes.left_margin, top - sizes.top_margin)
+    metadata = metadata if first else replace(metadata, exif=_other_exif(raw))
+    tags = exif.parse(metadata.exif)
     return RawPhoto(
-        samples=samples.copy(),
+        samples=samples,
         mosaic=mosaic,
         black=black,
         white=raw.white_level,
         origin_px=(left, top),
         camera=exif.camera(tags),
         lens=exif.lens(tags) or raw.lens.model or None,
-        focal_mm=exif.focal_mm(tags) if tags else raw.other.focal_length or None,
-        f_number=exif.f_number(tags) if tags else round(raw.other.aperture, 1) or None,
+        focal_mm=exif.focal_mm(tags),
+        f_number=exif.f_number(tags),
+        orientation=_ORIENTATIONS[sizes.flip % 8],
+        metadata=metadata,
+        sensing=sensing_of(raw, first, exif.camera(tags) or "Unknown", (left, top)),
+        margins_px=(*before, sizes.width - width - before[0], sizes.height - height - before[1]),
     )

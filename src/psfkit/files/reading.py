@@ -7,22 +7,33 @@ import pyvips
 
 from psfkit.errors import PsfkitError
 from psfkit.files import exif, icc, vips
+from psfkit.files.camera.demosaicing import photo_of
+from psfkit.files.dump import DumpLayout, read_dump
 from psfkit.files.identify import identify
+from psfkit.files.limits import check_size
 from psfkit.files.photo import Photo, check_pixels
 from psfkit.files.problems import naming
+from psfkit.files.raw import read_raw
 from psfkit.files.tone import untagged_curve
 
-# More than any camera gives, and a header that claims it is more likely wrong than right.
-_MOST_MEGAPIXELS = 500
 _GREY = ("b-w", "grey16", "multiband")
 _COLOUR = ("srgb", "rgb", "rgb16", "scrgb")
 
 
-def read(path: str | Path) -> Photo:
-    """Read a JPEG, PNG, TIFF, WebP or AVIF file, whatever its suffix."""
+def read(path: str | Path, raw: DumpLayout | str | None = None) -> Photo:
+    """Read a JPEG, PNG, TIFF, WebP, AVIF, HEIC or camera RAW file, whatever its suffix.
+
+    `raw` describes a headerless dump. A RAW photo is demosaiced, and stays in the sensor's colours.
+    """
     path = Path(path)
     with naming(path):
-        image, metadata = identify(path).open(path)
+        opener = None if raw else identify(path).open
+    if not opener:
+        samples = read_dump(path, raw) if raw else read_raw(path)
+        with naming(path):
+            return photo_of(samples)
+    with naming(path):
+        image, metadata = opener(path)
         _check_header(image)
         pixels = vips.to_array(image)
         check_pixels(pixels)
@@ -38,11 +49,6 @@ def read(path: str | Path) -> Photo:
         f_number=exif.f_number(tags),
         metadata=replace(metadata, source=path.resolve()),
     )
-
-
-def check_size(width: int, height: int) -> None:
-    if width * height > _MOST_MEGAPIXELS * 1e6:
-        raise PsfkitError(f"is {width}x{height}, over the limit of {_MOST_MEGAPIXELS} megapixels")
 
 
 def _check_header(image: pyvips.Image) -> None:

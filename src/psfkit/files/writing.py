@@ -8,6 +8,7 @@ import numpy as np
 from psfkit.atomic import atomic_file
 from psfkit.errors import PsfkitError
 from psfkit.files import exif, formats, icc, xmp
+from psfkit.files.camera.developing import developed
 from psfkit.files.formats import Format
 from psfkit.files.photo import Photo, check_pixels, white_of
 from psfkit.files.problems import naming
@@ -32,7 +33,12 @@ def write(path: str | Path, image: Photo | np.ndarray, *, overwrite: bool = Fals
             raise PsfkitError("is the photo's original, which is never replaced")
         if max(photo.pixels.shape[:2]) > kind.longest_side:
             raise PsfkitError(f"{kind.name} holds at most {kind.longest_side} px a side; use TIFF")
-        pixels, profile = _fitted(photo, kind)
+        if kind is not formats.RAW:
+            pixels, profile = _fitted(photo := developed(photo), kind)
+        elif photo.metadata.sensing:
+            pixels, profile = np.atleast_3d(photo.pixels), b""
+        else:
+            raise PsfkitError("only a camera RAW file can become a DNG")
         metadata = replace(
             photo.metadata,
             icc=profile,

@@ -35,8 +35,11 @@ PULL, MUCH = 1.0, 0.25  # the prior on the whole share: its slope at 0, and wher
 MID_GREY = 0.18
 UNKNOWNS = [1, 1, TERMS, 2 * 3, 2 * 5]  # amount, nearness, terms, colours, forms
 START, STEPS, RATE = 0.03, 80, 0.15
-# The veil that follows the scene, over the mean light: from "the scenes' own shadows" to "glare".
-EVIDENT = (0.028, 0.042)
+# The veil over the mean light: from "the scenes' own shadows" to "glare".
+EVIDENT = (0.03, 0.042)
+# How far each term counts for that. Shadows among bright things are lighter in any scene, as they
+# are under a near halo; a lifted black that ignores the scene is an edit, or the film's.
+TELLING = (0.25, 0.5, 1.0, 1.0, 1.0, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,10 +128,7 @@ def fitted_veil(photos: Sequence[Shadows]) -> Veil:
 
 
 def lens_veil(photos: Sequence[Shadows]) -> Veil | None:
-    """Return the veil that photographs share, as far as it is surely the lens's.
-
-    A lifted black that does not follow the scene's light is an edit, or the film's.
-    """
+    """Return the veil that photographs share, as far as it is surely the lens's."""
     veil = fitted_veil(photos)
-    share = float(between(torch.tensor(veil.spread), EVIDENT))
+    share = float(between(veil.shares.mean((1, 2, 3)) @ veil.shares.new_tensor(TELLING), EVIDENT))
     return Veil(share * veil.shares) if share else None

@@ -185,4 +185,4 @@ def _spread(kernels: Tensor) -> Tensor:
 
 def _restored(kernels: Tensor, views: Tensor, size: int) -> Tensor:
     """Return kernels that were seen through the matrices `views` as they lie on the frame."""
-    return warped(kernels, views.inverse(), views.new_zeros(2), size)
+    return warped(kernels, torch.linalg.inv_ex(views).inverse, views.new_zeros(2), size)

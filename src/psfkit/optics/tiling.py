@@ -63,6 +63,17 @@ class Tiling:
     def columns(self) -> int:
         return math.ceil(self.width / self.step)
 
+    def covering(self, rows: slice, columns: slice) -> list[range]:
+        """Return the rows and the columns of the tiles that write to a part of the frame."""
+        spans = rows.indices(self.height), columns.indices(self.width)
+        return [
+            range(
+                max((start - self.blend // 2) // self.step, 0),
+                min(math.ceil((stop + self.blend // 2) / self.step), count),
+            )
+            for (start, stop, _), count in zip(spans, (self.rows, self.columns), strict=True)
+        ]
+
     def centres(self, row: int) -> Tensor:
         """Return x and y (columns, 2) of the middle of what each cell of a row has of the frame."""
         left, top = torch.arange(self.columns) * self.step, row * self.step
@@ -99,10 +110,10 @@ class Tiling:
             place[..., self.blend :] = tile[..., self.blend :]
         return strip.narrow(2, self.blend // 2, self.width)
 
-    def stack(self, strips: Iterator[Tensor]) -> Iterator[tuple[int, Tensor]]:
+    def stack(self, strips: Iterator[Tensor], first: int = 0) -> Iterator[tuple[int, Tensor]]:
         """Blend the rows' strips; yield the top and the light (C, h, W) of each finished band."""
         above = None
-        for row, strip in enumerate(strips):
+        for row, strip in enumerate(strips, first):
             if above is not None:
                 shared = strip[:, : self.blend]
                 shared.copy_(above.lerp_(shared, ramp(self.blend, strip.device)[:, None]))

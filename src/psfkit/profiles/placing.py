@@ -3,9 +3,11 @@
 from psfkit.errors import PsfkitError, UsageError
 from psfkit.optics.field import PSFField
 from psfkit.profiles.exchange import LARGEST_KERNEL_PX
+from psfkit.profiles.profile import Profile
 
 Crop = tuple[int, int, int, int]  # left, top, width and height in the profile's frame
 TURNS_DEG = (0, 90, 180, 270)
+BINNINGS = (2, 3, 4)
 WIDEST_RIM = 0.015  # both sides together, as a share of the frame; demosaicing uses it up
 
 
@@ -28,6 +30,31 @@ def without_rim(frame_px: tuple[int, int], photo_px: tuple[int, int]) -> Crop | 
     if min(across, down) >= 0 and 0 < max(across, down) <= WIDEST_RIM * max(frame_px):
         return across // 2, down // 2, *photo_px
     return None
+
+
+def on_sensor(
+    profile: Profile,
+    photo_px: tuple[int, int],
+    origin_px: tuple[int, int],
+    sensor_px: tuple[int, int],
+) -> Crop | None:
+    """Return where a RAW photo lies in a profile's frame, which it may overhang by a rim.
+
+    None is for a frame that was binned, or a profile of resized photos.
+    """
+    (width, height), (across, down) = profile.frame_px, photo_px
+    middle = (width - across) // 2, (height - down) // 2, *photo_px
+    if profile.colour != "camera":
+        return middle if without_rim(photo_px, profile.frame_px) else None
+    left, top = map(round, profile.origin_px)
+    if across > (1 + WIDEST_RIM) * width and _same_shape(profile.frame_px, photo_px):
+        return None
+    if left + width <= sensor_px[0] and top + height <= sensor_px[1]:  # the same readout
+        return origin_px[0] - left, origin_px[1] - top, *photo_px
+    binned = any(
+        max(abs(n * across / width - 1), abs(n * down / height - 1)) < WIDEST_RIM for n in BINNINGS
+    )
+    return None if binned else middle  # a crop mode reads the middle of the sensor
 
 
 def placed(

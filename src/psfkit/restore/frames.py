@@ -19,7 +19,7 @@ from psfkit.restore.alignment import aligned
 from psfkit.restore.deglare import TOE
 from psfkit.restore.evidence import Evidence, Probes
 from psfkit.restore.halos import CLIPPED, without_halos
-from psfkit.restore.tones import retoned
+from psfkit.restore.tones import drift, retoned
 
 # A method returns the root code of the tiles and of its result, less a border on every side. It
 # may have `probes`, where in a tile (in steps) it wants more kernels, and limits in `steps_px`.
@@ -47,6 +47,8 @@ class Restoration:
     noise: Tensor  # (2,): RMS of luminance and of colour in the root code
     grey: bool
     strength: float = 1.0
+    unbiased: bool = False  # the noise has a mean of 0 in light, as a RAW file's has
+    window: tuple[slice, slice] | None = None  # rows and columns; only they need be right
 
     def bands(self, frame: Frame) -> Bands:
         """Yield the top row and the restored light (C, h, W) of each band, from the top down."""
@@ -62,6 +64,10 @@ class Restoration:
         on_cpu = self.noise.device.type == "cpu"
         batch = max(PIXELS_AT_ONCE["cpu" if on_cpu else "other"] // tiling.size**2, 1)
 
+        rows, columns = tiling.covering(*self.window or (slice(None),) * 2)
+        side = tiling.step + tiling.blend
+        blank = self.noise.new_zeros(len(frame.read(slice(1), slice(1))), side, side)
+
         def restore_tiles(row: int) -> Iterator[Tensor]:
             centres, middles = tiling.centres(row), tiling.middles(row)
             probed = (middles[:, None] + tiling.step * offsets).clamp(
@@ -74,6 +80,9 @@ class Restoration:
             middles = from_centre(middles, frame.size_px).to(kernels)
             for first in range(0, tiling.columns, batch):
                 at = slice(first, first + batch)
+                if first >= columns.stop or first + batch <= columns.start:
+                    yield from blank.expand(len(middles[at]), -1, -1, -1)
+                    continue
                 tiles = torch.stack([tiling.cut(frame, row, n) for n in range(tiling.columns)[at]])
                 light, moved = aligned(periodic(tiles), kernels[at], min(self.strength, 1))
                 moved = moved.expand(-1, -1, 3, -1, -1)
@@ -90,12 +99,11 @@ class Restoration:
                 )
 
         @torch.inference_mode()
-        def restore_row(row: int) -> Tensor:
-            return tiling.join(restore_tiles(row))
+        def restore_row(number: int) -> Tensor:
+            return tiling.join(restore_tiles(rows[number]))
 
-        return tiling.stack(
-            in_parallel(restore_row, tiling.rows, torch.get_num_threads() if on_cpu else 1)
-        )
+        strips = in_parallel(restore_row, len(rows), torch.get_num_threads() if on_cpu else 1)
+        return tiling.stack(strips, rows.start)
 
     def _step_px(self, frame: Frame, samples: Tensor) -> float:
         """Return about how far apart tiles should lie, given some points all over the frame."""
@@ -122,6 +130,8 @@ class Restoration:
             result = without_halos(code, result, evidence, radius_px)
         code, result = _inner(code, RIM_PX), _inner(result, RIM_PX)
         change = (result - code).mul_(result + code)
+        if self.unbiased:
+            change -= drift(change, self.noise)
         return change.mean(1, keepdim=True) if self.grey else change
 
 

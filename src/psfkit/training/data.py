@@ -31,7 +31,7 @@ def read_photos(folder: Path) -> list[Tensor]:
     """Return the photographs under `folder` that are large enough to train on."""
     photos = []
     for path in files.find_photos(folder):
-        photo = files.read(path)
+        photo = files.developed(files.read(path))
         if min(photo.pixels.shape[:2]) >= LARGEST_PATCH_PX:
             light = torch.from_numpy(photo.tone.decode(photo.colour)).clamp(0, 1)
             photos.append((srgb_encode(light) * 255).round().byte().expand(3, -1, -1))

@@ -29,7 +29,8 @@ class Recipe(Protocol):
     name a `stage` if it goes on from another recipe of the same network.
     """
 
-    rate: float
+    @property
+    def rate(self) -> float: ...
 
     @property
     def network(self) -> nn.Module: ...

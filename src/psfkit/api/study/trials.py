@@ -70,7 +70,7 @@ def draw(
     for participant, trial in np.ndindex(participants, pairs):
         source, sides = chance.choice(sources), chance.sample(sorted(set(methods)), 2)
         prescription = [round(value, 2) for value in draw_prescription(generator)]
-        photo, kernel = files.read(source), ellipse_psf(*prescription).numpy()
+        photo, kernel = files.developed(files.read(source)), ellipse_psf(*prescription).numpy()
         left, right = (_retinal(photo, kernel, method) for method in sides)
         picture = np.hstack([left, np.zeros_like(left[:, :GAP_PX]), right])
         name = f"{participant + 1:03}-{trial + 1:03}.png"

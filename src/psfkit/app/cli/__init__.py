@@ -10,11 +10,13 @@ from psfkit.app.cli import (
     adapt,
     estimate,
     evaluate,
+    export,
     eye,
     measuring,
     photos,
     profile,
     report,
+    serve,
     study,
     train,
     tune,
@@ -41,6 +43,8 @@ for command in (
     tune.tune,
     adapt.adapt,
     train.train,
+    export.export,
+    serve.serve,
 ):
     app.command()(command)
 app.add_typer(profile.app, name="profile")

@@ -16,6 +16,7 @@ from psfkit.app.cli.options import (
     Json,
     Lens,
     Overwrite,
+    RawText,
     Threads,
     Turn,
     parse_crop,
@@ -24,15 +25,6 @@ from psfkit.app.cli.options import (
 from psfkit.app.cli.targets import target_for, targets_for
 
 Linear = Annotated[bool, Option("--linear", help="The codes are light: undo no tone curve.")]
-RawText = Annotated[
-    str | None,
-    Option(
-        "--raw",
-        metavar="LAYOUT",
-        help="For a headerless dump: size, mosaic (rggb, bggr, grbg, gbrg, mono), bits, and any of "
-        "mipi, big, black=N, white=N, stride=N, offset=N. For example 4032x3024,rggb,10,mipi.",
-    ),
-]
 
 
 class MethodName(StrEnum):

@@ -23,6 +23,15 @@ Backbone = Annotated[
     str | None,
     Option(metavar="NAME|DIR", help="A diffusion model for LensBridge, like stabilityai/sd-turbo."),
 ]
+RawText = Annotated[
+    str | None,
+    Option(
+        "--raw",
+        metavar="LAYOUT",
+        help="For a headerless dump: size, mosaic (rggb, bggr, grbg, gbrg, mono), bits, and any of "
+        "mipi, big, black=N, white=N, stride=N, offset=N. For example 4032x3024,rggb,10,mipi.",
+    ),
+]
 Threads = Annotated[int | None, Option(min=1, help="CPU threads.  [default: one for each core]")]
 Lens = Annotated[str | None, Option(help="The lens's name, if EXIF does not give it.")]
 FocalMm = Annotated[float | None, Option(help="The focal length, if EXIF does not give it.")]

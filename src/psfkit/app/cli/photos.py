@@ -8,16 +8,20 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import psfkit
+from psfkit.app.cli.console import progress_bar
 from psfkit.app.cli.options import (
     CropText,
     Device,
     FNumber,
     FocalMm,
+    Json,
     Overwrite,
+    RawText,
     Threads,
     Turn,
     parse_crop,
 )
+from psfkit.app.cli.outcomes import Tally
 
 # readable=False: a file that cannot be read fails alone, rather than as wrong usage.
 Photos = Annotated[list[Path], Argument(metavar="PHOTO|DIR...", readable=False, show_default=False)]
@@ -81,25 +85,35 @@ def correct(
     f_number: FNumber = None,
     crop: CropText = None,
     turn: Turn = None,
+    raw: RawText = None,
+    format: Annotated[
+        str | None,
+        Option(
+            metavar="SUFFIX",
+            help="Of the results, such as jpg.  [default: the photo's; dng for RAW]",
+        ),
+    ] = None,
     overwrite: Overwrite = False,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Work on this Ray cluster, or on a `local` one.")
+    ] = None,
+    as_json: Json = False,
     device: Device = None,
     threads: Threads = None,
 ) -> None:
     """Remove a lens's softness, colour fringes and glare from photos."""
-    from psfkit.app.cli.batch import run
-    from psfkit.files import plan
-
-    box, jobs = parse_crop(crop), plan(photos, output, overwrite=overwrite)
-    given = psfkit.Profile.load(profile) if profile else None
-    if weights:  # a bad file is said once, not for each photo
-        from psfkit.restore.methods import load_method
-
-        load_method(method, weights, "cpu")
-    done = run(
-        jobs,
-        lambda photo, progress: psfkit.correct(
-            photo,
-            given,
+    box, tally = parse_crop(crop), Tally()
+    with progress_bar("correcting") as progress:
+        psfkit.correct_files(
+            photos,
+            output,
+            profile,
+            format=format,
+            raw=raw,
+            overwrite=overwrite,
+            ray=ray,
+            progress=progress,
+            finished=tally,
             lens=lens,
             blind=blind,
             keep_purple=keep_purple,
@@ -114,11 +128,8 @@ def correct(
             turn=turn,
             device=device,
             threads=threads,
-            progress=progress,
-        ),
-        overwrite,
-    )
-    raise Exit(0 if done else 1)
+        )
+    raise Exit(tally.summed_up(as_json))
 
 
 def simulate(
@@ -139,15 +150,15 @@ def simulate(
     threads: Threads = None,
 ) -> None:
     """Blur sharp photos as a lens would."""
-    from psfkit.app.cli.batch import run
+    from psfkit.app.batch.local import run_here
+    from psfkit.app.batch.tasks import Steps
     from psfkit.files import SIMULATED, plan
 
-    seeds = itertools.count(seed)
+    seeds, tally = itertools.count(seed), Tally()
     box, jobs = parse_crop(crop), plan(photos, output, overwrite=overwrite, tag=SIMULATED)
     lens = psfkit.Profile.load(profile)
-    done = run(
-        jobs,
-        lambda photo, _: psfkit.simulate(
+    steps = Steps(
+        lambda photo, progress: psfkit.simulate(
             photo,
             lens,
             shot_noise=shot_noise,
@@ -162,4 +173,5 @@ def simulate(
         ),
         overwrite,
     )
-    raise Exit(0 if done else 1)
+    run_here(jobs, steps, lambda _: None, tally)
+    raise Exit(tally.summed_up())

@@ -28,15 +28,19 @@ DIVERGING = ((31.0, 95, 191), (238, 238, 238), (198, 40, 40))
 MOST_PUPILS, PUPIL_PX = 13, 88  # along the longer side of the frame, and across one
 
 
+def kernel_map(kernels: Tensor) -> tuple[np.ndarray, int]:
+    """Return kernels (rows, columns, C, k, k) as one picture, each with its peak at white, and the
+    side of a cell."""
+    side = 2 * max(math.ceil(enclosing_radius(kernels, SHOWN_LIGHT).quantile(0.95)) + 1, 5) + 1
+    kernels = resized(kernels, side).expand(-1, -1, 3, -1, -1)
+    codes = srgb_encode((kernels / kernels.amax((2, 3, 4), keepdim=True)).clamp(min=0)) * 255
+    return _joined(codes), side
+
+
 def _kernel_picture(field: PSFField) -> dict[str, Any]:
-    """Return a PNG of the kernels side by side, each with its peak at white, and a cell's side."""
-    (rows, columns), cells = map_of(field, None)
-    side = (
-        2 * max(math.ceil(enclosing_radius(cells.kernels, SHOWN_LIGHT).quantile(0.95)) + 1, 5) + 1
-    )
-    kernels = resized(cells.kernels, side).expand(-1, 3, -1, -1)
-    codes = srgb_encode((kernels / kernels.amax((1, 2, 3), keepdim=True)).clamp(min=0)) * 255
-    return {"png": _png(codes.unflatten(0, (rows, columns))), "side": side}
+    grid, cells = map_of(field, None)
+    picture, side = kernel_map(cells.kernels.unflatten(0, grid))
+    return {"png": _png(picture), "side": side}
 
 
 def _wavefront_picture(wavefronts: Wavefronts) -> dict[str, Any]:
@@ -51,14 +55,18 @@ def _wavefront_picture(wavefronts: Wavefronts) -> dict[str, Any]:
     top = _ceiling([0.7 * float(maps.abs().max())], 0.1)
     behind, level, ahead = torch.tensor(DIVERGING)[..., None, None]
     codes = torch.lerp(level, torch.where(maps > 0, ahead, behind), (maps.abs() / top).clamp(max=1))
-    return {"png": _png(255 + inside * (codes - 255)), "top": top}
+    return {"png": _png(_joined(255 + inside * (codes - 255))), "top": top}
 
 
-def _png(cells: Tensor) -> str:
-    """Return codes (rows, columns, 3, side, side) as one picture, in base 64."""
-    pixels = cells.round().byte().permute(0, 3, 1, 4, 2).flatten(2, 3).flatten(0, 1)
-    png = pyvips.Image.new_from_array(pixels.contiguous().numpy()).pngsave_buffer()
-    return base64.b64encode(png).decode()
+def _joined(cells: Tensor) -> np.ndarray:
+    """Return codes (rows, columns, 3, side, side) as one picture."""
+    return (
+        cells.round().byte().permute(0, 3, 1, 4, 2).flatten(2, 3).flatten(0, 1).contiguous().numpy()
+    )
+
+
+def _png(picture: np.ndarray) -> str:
+    return base64.b64encode(pyvips.Image.new_from_array(picture).pngsave_buffer()).decode()
 
 
 def _shade(value: float, least: float, greatest: float) -> tuple[str, str]:

@@ -19,7 +19,7 @@ _EFFORT = 1
 # AV1's deepest samples.
 _MOST_BITS = 12
 # The boxes that describe the picture come first, and fit in this with any ordinary profile.
-_HEADER_BYTES = 1 << 16
+HEADER_BYTES = 1 << 16
 # Code points of ITU-T H.273: BT.709, unspecified and BT.601 primaries; PQ and HLG; plain RGB.
 _SRGB_LIKE_PRIMARIES = (1, 2, 5, 6)
 _HDR_TRANSFERS = (16, 18)
@@ -33,7 +33,7 @@ _END_OF_ROOM = b"end of EXIF"
 
 def load(path: Path) -> tuple[pyvips.Image, Metadata]:
     with path.open("rb") as file:
-        header = file.read(_HEADER_BYTES).partition(b"mdat")[0]
+        header = file.read(HEADER_BYTES).partition(b"mdat")[0]
     if header[8:12] == b"avis":
         raise PsfkitError("is an animation; only stills are supported")
     image = vips.load("heifload", path)
@@ -41,16 +41,9 @@ def load(path: Path) -> tuple[pyvips.Image, Metadata]:
     # Nothing in the header says "lossless", but subsampling or a YUV matrix rules it out.
     codec = re.search(rb"av1C..(.)", header, re.DOTALL)
     lossy = codec is not None and codec[1][0] & _CHROMA_FLAGS in _SUBSAMPLED
-    if colour := re.search(rb"colrnclx(.{6})", header, re.DOTALL):
-        primaries, transfer, matrix = struct.unpack(">3H", colour[1])
-        if not icc and (transfer in _HDR_TRANSFERS or primaries not in _SRGB_LIKE_PRIMARIES):
-            raise PsfkitError(
-                "is HDR or wide-gamut AVIF without an ICC profile; export it with one"
-            )
-        lossy |= matrix != _IDENTITY_MATRIX
+    lossy |= colour_matrix(header, icc, "AVIF") != _IDENTITY_MATRIX
     block = vips.blob(image, "exif-data").removeprefix(exif.PREFIX)
-    # An AVIF is turned by boxes of its own, which the decoder has applied. EXIF only echoes them.
-    turn = exif.orientation(exif.parse(block)) if re.search(b"irot|imir", header) else 1
+    turn = applied_turn(header, block)
     metadata = Metadata(
         icc=icc,
         exif=exif.updated(block, turn, None),
@@ -58,11 +51,30 @@ def load(path: Path) -> tuple[pyvips.Image, Metadata]:
         dpi=vips.dpi(image),
         lossy=lossy,
     )
-    if turn != 1:
-        image = vips.load("heifload", path, access="random").copy()
-        image.set_type(pyvips.GValue.gint_type, "orientation", _INVERSE.get(turn, turn))
-        image = image.autorot()
-    return image, metadata
+    return unturned(
+        vips.load("heifload", path, access="random"), turn
+    ) if turn != 1 else image, metadata
+
+
+def colour_matrix(header: bytes, icc: bytes, name: str) -> int:
+    """Return the code of a HEIF file's matrix, or raise if its colours cannot be carried."""
+    if not (colour := re.search(rb"colrnclx(.{6})", header, re.DOTALL)):
+        return _IDENTITY_MATRIX
+    primaries, transfer, matrix = struct.unpack(">3H", colour[1])
+    if not icc and (transfer in _HDR_TRANSFERS or primaries not in _SRGB_LIKE_PRIMARIES):
+        raise PsfkitError(f"is HDR or wide-gamut {name} without an ICC profile; export it with one")
+    return matrix
+
+
+def applied_turn(header: bytes, block: bytes) -> int:
+    """A HEIF file is turned by boxes of its own, which the decoder applies. EXIF echoes them."""
+    return exif.orientation(exif.parse(block)) if re.search(b"irot|imir", header) else 1
+
+
+def unturned(image: pyvips.Image, turn: int) -> pyvips.Image:
+    image = image.copy()
+    image.set_type(pyvips.GValue.gint_type, "orientation", _INVERSE.get(turn, turn))
+    return image.autorot()
 
 
 def save(file: IO[bytes], pixels: np.ndarray, metadata: Metadata) -> None:

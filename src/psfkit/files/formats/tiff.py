@@ -7,15 +7,15 @@ from typing import IO
 
 import numpy as np
 import pyvips
-import tifftools
 
 from psfkit.errors import PsfkitError
 from psfkit.files import directories, exif, iptc, vips
-from psfkit.files.directories import Tags, integer
+from psfkit.files.camera.sensing import DNG_VERSION
+from psfkit.files.directories import SUB_IFDS, SUBFILE_TYPE, XMP, Tags, blob, integer
 from psfkit.files.metadata import Metadata
 
-_SUBFILE_TYPE, _OLD_SUBFILE_TYPE, _COMPRESSION, _PHOTOMETRIC, _SUB_IFDS = 254, 255, 259, 262, 330
-_XMP, _IPTC, _PHOTOSHOP, _DNG_VERSION = 700, 33723, 34377, 50706
+_OLD_SUBFILE_TYPE, _COMPRESSION, _PHOTOMETRIC = 255, 259, 262
+_IPTC, _PHOTOSHOP = 33723, 34377
 _BITS_PER_SAMPLE = 258
 # The tags of their offsets and of their sizes.
 _STRIPS, _TILES = (273, 279), (324, 325)
@@ -34,8 +34,8 @@ _MOST_CLASSIC_BYTES = 4_000_000_000
 def is_raw(file: IO[bytes]) -> bool:
     """Tell whether a TIFF structure is a camera RAW, whose first image is only a preview."""
     pages = [directory["tags"] for directory in directories.read(file)]
-    inner = [tags for page in pages for tags in directories.children(page, _SUB_IFDS)]
-    return _DNG_VERSION in pages[0] or any(
+    inner = [tags for page in pages for tags in directories.children(page, SUB_IFDS)]
+    return DNG_VERSION in pages[0] or any(
         integer(tags, _PHOTOMETRIC) in _RAW_PHOTOMETRICS
         or integer(tags, _COMPRESSION) in _RAW_COMPRESSIONS
         for tags in pages + inner
@@ -48,13 +48,13 @@ def load(path: Path) -> tuple[pyvips.Image, Metadata]:
         full = [number for number, page in enumerate(pages) if not _is_thumbnail(page["tags"])]
         if len(full) > 1:
             raise PsfkitError(f"has {len(full)} pages; save the one to use as a file of its own")
-        if not full and (len(pages) > 1 or _SUB_IFDS in pages[0]["tags"]):
+        if not full and (len(pages) > 1 or SUB_IFDS in pages[0]["tags"]):
             raise PsfkitError("has only thumbnails as pages; export it as a plain TIFF")
         number = full[0] if full else 0
         tags = pages[0]["tags"] | pages[number]["tags"]
         _check_samples(pages[number]["tags"], pages[number]["size"])
-        resources = iptc.merged(_bytes(file, tags, _PHOTOSHOP), _bytes(file, tags, _IPTC))
-        xmp = _bytes(file, tags, _XMP)
+        resources = iptc.merged(blob(file, tags, _PHOTOSHOP), blob(file, tags, _IPTC))
+        xmp = blob(file, tags, XMP)
     # libvips's limit of 50 MB a strip would refuse a photo that is stored as one strip.
     image = vips.load("tiffload", path, page=number, unlimited=True)
     # As a plain image, so that its thumbnails do not count as frames.
@@ -73,7 +73,7 @@ def load(path: Path) -> tuple[pyvips.Image, Metadata]:
 def save(file: IO[bytes], pixels: np.ndarray, metadata: Metadata) -> None:
     image = vips.from_array(pixels, {"icc-profile-data": metadata.icc}, metadata.dpi)
     tags = exif.descriptive(exif.parse(metadata.exif))
-    tags[_XMP] = directories.entry("BYTE", metadata.xmp)
+    tags[XMP] = directories.entry("BYTE", metadata.xmp)
     if metadata.resources:
         tags[_PHOTOSHOP] = directories.entry("BYTE", metadata.resources)
     if records := iptc.records(metadata.resources):
@@ -111,15 +111,6 @@ def _check_samples(tags: Tags, file_size: int) -> None:
 
 def _is_thumbnail(tags: Tags) -> bool:
     return (
-        bool(integer(tags, _SUBFILE_TYPE) & _REDUCED_OR_MASK)
+        bool(integer(tags, SUBFILE_TYPE) & _REDUCED_OR_MASK)
         or integer(tags, _OLD_SUBFILE_TYPE) == _OLD_REDUCED
     )
-
-
-def _bytes(file: IO[bytes], tags: Tags, tag: int) -> bytes:
-    """Return an entry as the file holds it: writers declare these blocks with any type."""
-    item = tags.get(tag, {})
-    if "offset" not in item or "data" not in item:
-        return b""
-    file.seek(item["offset"])
-    return file.read(item["count"] * tifftools.Datatype[item["datatype"]].size)

@@ -100,6 +100,10 @@ class LensBridge(nn.Module):
         with steered(*branches), reduced_precision(code.device):
             return self.backbone(code)
 
+    def sharpened(self, code: Tensor, centres: Tensor) -> Tensor:
+        """Return tiles restored by the aberration branch alone, under the priors that they show."""
+        return self.restored(code, self.codebook(self.predicted(code, centres))[0])
+
     def veils_of(self, thumbnails: Tensor) -> Tensor:
         """Return the glare-dominant part of frames. The rest is aberration-dominant."""
         return -low_change(thumbnails, 1 / self.gain)
@@ -126,7 +130,7 @@ class LensBridge(nn.Module):
             assert evidence.probes
             code, centres = evidence.code(border), evidence.probes.centres
             if veil is None:
-                return code, self.restored(code, self.codebook(self.predicted(code, centres))[0])
+                return code, self.sharpened(code, centres)
             windows = windows_of(centres, code.shape[-1], frame.size_px)
             return code, self.deglared(code, centres, veil.expand(len(code), -1, -1, -1), windows)
 
