@@ -91,7 +91,7 @@ class Experiments:
 
     def run(self, label: str, name: str, recipe, length: int = 1) -> list[str]:
         network = trained(recipe, length * self.options.steps, self.options.runs / name)
-        METHODS[name] = lambda *_: network
+        METHODS[name] = network
         return self.row(label, partial(psfkit.correct, method=name))
 
     def bridged(self, kind: type[Adaptation], gain: torch.Tensor) -> Adaptation:

@@ -16,7 +16,7 @@ import piabc_fields
 import piabc_real
 import torch
 from eye_pictures import print_rows
-from piabc_protocol import METRICS, Shot, restored, scores
+from piabc_protocol import METRICS, Shot, Stage, restored, scores
 from piabc_rivals import PaperRecipe, networks, result_of, trained
 from run import print_table, psnr
 from standard import cases, sharp_photos
@@ -46,20 +46,6 @@ def shipped(shots: Sequence[Shot]) -> None:
     rows = [["Input", *scores(lambda shot: shot.soft, shots)]]
     rows += [[f"`--method {m}`", *scores(partial(correct, m), shots)] for m in ("piabc", "default")]
     print_rows(["The paper's protocol", *METRICS], rows)
-
-
-class Stage:
-    """A PIABC network on patches of its layout's size, up to one of its three stages."""
-
-    def __init__(self, network: PIABC, number: int) -> None:
-        self.network, self.number = network, number
-        self.steps_px, self.probes = (network.step_px,) * 2, network.probes
-
-    def __call__(self, evidence, border):
-        if self.number == 3:
-            return self.network(evidence, border)
-        compiled = self.network.compiled(evidence, border, queried=self.number == 2)
-        return compiled.photo, compiled.filtered
 
 
 def stages(network: PIABC, shots: Sequence[Shot], layouts: Sequence[int]) -> None:

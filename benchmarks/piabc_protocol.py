@@ -16,6 +16,7 @@ from psfkit.optics.frame import Frame
 from psfkit.optics.gaussian import GaussianField
 from psfkit.profiles.gaussian_lenses import gaussian_lens
 from psfkit.restore.frames import Method, Restoration
+from psfkit.restore.piabc.network import PIABC
 from psfkit.training.patches import ROUNDING_NOISE
 
 LPIPS_PX = 256  # the middle of each picture; the whole takes six times as long
@@ -56,6 +57,20 @@ class _On:
 
     def uncertainty_at(self, points: Tensor) -> Tensor:
         return self.field.uncertainty_at(points.cpu()).to(self.device)
+
+
+class Stage:
+    """A PIABC network on patches of its layout's size, up to one of its three stages."""
+
+    def __init__(self, network: PIABC, number: int) -> None:
+        self.network, self.number = network, number
+        self.steps_px, self.probes = (network.step_px,) * 2, network.probes
+
+    def __call__(self, evidence, border):
+        if self.number == 3:
+            return self.network(evidence, border)
+        compiled = self.network.compiled(evidence, border, queried=self.number == 2)
+        return compiled.photo, compiled.filtered
 
 
 def restored(method: Method, soft: np.ndarray, field: Field, device: torch.device) -> np.ndarray:

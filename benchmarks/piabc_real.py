@@ -8,15 +8,17 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from eye_pictures import print_rows
-from piabc_protocol import METRICS, codes_of, scores, values
+from piabc_protocol import METRICS, Stage, codes_of, restored, scores, values
 from piabc_rivals import result_of, trained
 from torch import nn
 
 import psfkit
 from psfkit.api.real_pairs import pair_of
+from psfkit.networks.weights import load_network
 from psfkit.optics.coding import srgb_decode
 from psfkit.optics.kernels import resized
 from psfkit.optics.otf import kernels_from_otf
+from psfkit.restore.piabc.network import PIABC
 from psfkit.training.tuning import PairTuning, held_out
 
 TILE_PX, KERNEL_PX = 63, 25
@@ -60,6 +62,10 @@ def report(data: Path, runs: Path, rivals: dict[str, nn.Module], steps: int) -> 
             psfkit.write(folder / name / f"{number}.png", picture, overwrite=True)
     profile, cpu = fitted_profile(fit), torch.device("cpu")
     rows = [["Input", *scores(lambda pair: pair.soft, test), *[""] * len(METRICS)]]
+    wiener = Stage(load_network(PIABC), 2)
+    field = profile.settings[0].field
+    cells = scores(lambda pair: restored(wiener, pair.soft, field, cpu), test)
+    rows.append(["PIABC's Wiener stage alone", *cells, *[""] * len(METRICS)])
     for method in ("default", "piabc"):
         weights = folder / f"{method}.safetensors"
         psfkit.tune(profile, weights, method=method, pairs=folder, steps=steps, overwrite=True)
@@ -71,7 +77,7 @@ def report(data: Path, runs: Path, rivals: dict[str, nn.Module], steps: int) -> 
             rows[-1] += scores(lambda pair, correct=correct: correct(pair.soft), test)
     # These networks know the codes as light, so the pairs are handed to them that way.
     coded = ([psfkit.Photo.of(one, True) for one in vars(pair).values()] for pair in fit)
-    splits, field = held_out([pair_of(*pair, profile) for pair in coded]), profile.settings[0].field
+    splits = held_out([pair_of(*pair, profile) for pair in coded])
     for name, network in rivals.items():
         tuned = trained(CodedTuning(network, splits), steps, folder / name)
         rows.append([name])

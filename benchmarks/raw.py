@@ -25,7 +25,7 @@ from psfkit.files.tone import srgb_code
 from psfkit.optics.sensor import Sensor, mosaic
 
 PARTS = ("gain", "colours")
-NEUTRAL = np.array([0.5, 1, 0.65])  # a typical sensor's, in daylight
+DAYLIGHT = np.array([0.5, 1, 0.65])  # what a typical sensor records of white
 BLACK, WHITE = 512, 16383
 # No look, no sharpening, and the file's own matrix.
 PLAIN = """[Color Management]\nInputProfile=(camera)\nOutputProfile=RTv4_sRGB
@@ -37,9 +37,9 @@ DARKTABLE = ["--core", "--conf", "plugins/darkroom/workflow=none", "--library", 
 FIRST_PX, LAST_PX, HALF_PX = (714, 614), (1253, 934), 20
 
 
-def write_raw(path: Path, case: Case, noise: float = 1.0, stated: bool = True) -> Path:
-    """Write the case as a 14-bit Bayer DNG, whose filters are sRGB's under NEUTRAL."""
-    light = mosaic((case.blurred * torch.tensor(NEUTRAL).float().view(3, 1, 1))[None])[0, 0]
+def write_raw(path: Path, case: Case, noise: float = 1.0, neutral: np.ndarray = DAYLIGHT) -> Path:
+    """Write the case as a 14-bit Bayer DNG, whose filters are sRGB's times `neutral`."""
+    light = mosaic((case.blurred * torch.tensor(neutral).float().view(3, 1, 1))[None])[0, 0]
     light = light + Sensor(noise * SHOT, noise * READ).noise(
         light, torch.Generator().manual_seed(0)
     )
@@ -61,11 +61,11 @@ def write_raw(path: Path, case: Case, noise: float = 1.0, stated: bool = True) -
         (50717, "H", 1, WHITE),
     ]
     tags += [
-        (50721, "2i", 9, parts(NEUTRAL[:, None] * XYZ_TO_SRGB)),
+        (50721, "2i", 9, parts(neutral[:, None] * XYZ_TO_SRGB)),
         (50778, "H", 1, 21),
-        (50728, "2I", 3, parts(NEUTRAL)),
+        (50728, "2I", 3, parts(neutral)),
     ]
-    tags += [(51041, "d", 2, (noise * SHOT, noise * READ))] * stated
+    tags += [(51041, "d", 2, (noise * SHOT, noise * READ))]
     tifffile.imwrite(path, samples, photometric=32803, subfiletype=0, extratags=tags)
     return path
 
@@ -118,7 +118,14 @@ def corrected(path: Path, profile: psfkit.Profile | None) -> np.ndarray:
 
 
 def gain(every: list[Case], folder: Path) -> None:
-    rows, columns = {}, {"plain": (1, True), "noise not stated": (1, False), "noisy": (20, True)}
+    rows, columns = (
+        {},
+        {
+            "equal colours": (1, np.ones(3)),
+            "daylight": (1, DAYLIGHT),
+            "daylight, noisy": (20, DAYLIGHT),
+        },
+    )
     for column, sensor in enumerate(columns.values()):
         for case in every:
             path = write_raw(folder / "shot.dng", case, *sensor)

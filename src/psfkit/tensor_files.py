@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,16 @@ def packed(document: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> bytes:
     _check_finite(tensors)
     copies = {name: t.detach().cpu().contiguous().clone() for name, t in tensors.items()}
     return save(copies, {KEY: json.dumps(document, allow_nan=False)})
+
+
+def kind_of(path: str | os.PathLike[str]) -> str | None:
+    """Return what a file says that it holds. One that cannot be read is left to `opened`."""
+    with (
+        suppress(OSError, SafetensorError, ValueError, LookupError, TypeError),
+        safe_open(path, "pt") as file,
+    ):
+        return json.loads(file.metadata()[KEY])["kind"]
+    return None
 
 
 @contextmanager

@@ -17,7 +17,8 @@ def test_every_shipped_network_is_on_offer():
     )
 
 
-@pytest.mark.parametrize("name", sorted(set(SIGNATURES) - {"refiner"}))
+# With the refiner below, these use every rewritten operation; the others take a minute more.
+@pytest.mark.parametrize("name", ["estimator", "kerunc", "lensbridge", "piabc"])
 def test_a_graph_gives_what_torch_gives(name, tmp_path):
     assert psfkit.export(name, tmp_path / "a.onnx", size_px=64) < 1e-3
     assert str(SHIPPED.parent).encode() not in (tmp_path / "a.onnx").read_bytes()

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -84,3 +85,16 @@ def test_ray_gives_the_same_pixels_though_a_worker_is_killed(folder):
         ours = psfkit.read(Path("here", *one.target.parts[1:])).pixels
         assert np.abs(psfkit.read(one.target).pixels.astype(int) - ours).max() <= 1
     assert Path("killed").exists() and set(statuses(outcomes).values()) == {"done"}
+
+
+@pytest.mark.skipif(not shutil.which("exiftool"), reason="exiftool is not installed")
+def test_rating_photos_or_their_results_does_not_stop_a_run_resuming(folder):
+    def rate(path):
+        subprocess.run(["exiftool", "-q", "-overwrite_original", "-XMP:Rating=3", path], check=True)
+
+    rate("in/0/0.png")
+    psfkit.correct_files("in/0", strength=0)
+    rate("in/0/2_psfkit.png")
+    Path("in/0/4_psfkit.png").write_bytes(b"")
+    again = statuses(psfkit.correct_files("in/0", strength=0))
+    assert again == {"0": "skipped", "2": "skipped", "4": "done", "6": "skipped"}

@@ -149,6 +149,12 @@ def test_a_file_that_is_not_kernels_is_refused_and_never_unpickled(run, write):
     assert not Path("k.psf").exists()
 
 
+def test_export_names_its_gap_to_torch(run):
+    status, _, said = run("export dwdn -o nets/ --size 64")
+    assert status == 0 and "dwdn -> nets/dwdn.onnx, within" in said
+    assert run("export dwdn -o a.onnx --size 65")[0] == 2
+
+
 def test_the_choices_are_the_tables():
     assert set(MethodName) == set(METHODS)
     assert set(RecipeName) == set(RECIPES)

@@ -2,6 +2,7 @@ import csv
 import io
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -37,7 +38,7 @@ def server(home):
         try:
             yield process.stderr.readline().split()[1]
         finally:
-            process.terminate()
+            process.send_signal(signal.SIGHUP)
         assert "Traceback" not in process.stderr.read()
     assert not list((home / "tmp").glob("psfkit-*"))
 

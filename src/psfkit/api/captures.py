@@ -19,7 +19,7 @@ NEARLY_WHITE = 253.5 / 255  # JPEG's rounding leaves clipped codes this low
 def opened(shot: Shot, raw: DumpLayout | str | None) -> np.ndarray | Photo | RawPhoto:
     """Return the shot, read from its file if it is a path."""
     if not isinstance(shot, str | os.PathLike):
-        return shot
+        return files.developed(shot) if isinstance(shot, Photo) else shot
     if raw:
         return files.read_dump(Path(shot), raw)
     return files.read_raw(Path(shot)) if files.is_raw(Path(shot)) else files.read(Path(shot))

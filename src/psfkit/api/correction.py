@@ -81,7 +81,8 @@ def correct(
     if blind and profile is not None:
         raise UsageError("give a profile or --blind, not both")
     where, photo = choose_device(device), Photo.of(image, linear)
-    restore, frame = load_method(method, weights, where), frame_of(photo, where)
+    sensing, frame = photo.metadata.sensing, frame_of(photo, where)
+    restore = load_method(method, weights, where, sensing.red_at if sensing else None)
     part = _slices(window, frame.size_px) if window else None
     if (retones := getattr(restore, "retones", False)) and deglare is not None:
         raise UsageError("an adapter removes its lens's glare, so --deglare has no say")
@@ -116,10 +117,9 @@ def correct(
         purple = 0.0 if keep_purple else fringing(patches.light, field.kernels_at(patches.points))
         if purple := purple * min(share, 1):
             log.info("purple fringes round the highlights are removed; --keep-purple keeps them")
-        raw = bool(photo.metadata.sensing)
-        for top, light in Restoration(restore, field, noise, patches.grey, share, raw, part).bands(
-            frame
-        ):
+        for top, light in Restoration(
+            restore, field, noise, patches.grey, share, bool(sensing), part
+        ).bands(frame):
             light = without_fringes(frame, top, light, purple) if purple else light
             yield top, spare_cut_edges(photo, frame, top, light)
 

@@ -31,7 +31,7 @@ from psfkit.profiles.gaussian_lenses import gaussian_lens
 from psfkit.restore.evidence import Evidence, Probes
 from psfkit.restore.lensbridge.network import LensBridge
 from psfkit.restore.piabc.network import PIABC
-from psfkit.restore.refiner import Refiner
+from psfkit.restore.refiner import Bayer, Refiner
 from psfkit.training.tuning import PICTURES
 
 SIZES_PX, SIZE_STEP_PX, PATCHES = (64, 2048), 8, 32
@@ -86,7 +86,10 @@ class _Signature:
 SIGNATURES = {
     name_of(one.kind): one
     for one in (
-        _Signature(Refiner, _refiner, ("light", "kernel", "uncertainty", "noise")),
+        *(
+            _Signature(kind, _refiner, ("light", "kernel", "uncertainty", "noise"))
+            for kind in (Refiner, Bayer)
+        ),
         _Signature(PIABC, _piabc, ("light", "kernels", "uncertainty", "noise", "centre", "step")),
         _Signature(LensBridge, _lensbridge, ("light", "centre")),
         _Signature(

@@ -41,9 +41,12 @@ def find_photos(folder: str | Path, skip: str | None = None) -> list[Path]:
     return photos
 
 
-def dumps_in(folder: Path) -> list[Path]:
+def dumps_in(folder: Path, pattern: str = "*") -> list[Path]:
     """Return a folder's headerless dumps, which nothing marks but their names."""
-    return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in _DUMP_SUFFIXES)
+    named = (path for path in folder.glob(pattern) if path.suffix.lower() in _DUMP_SUFFIXES)
+    return sorted(
+        path for path in named if all(map(_is_visible, map(Path, path.relative_to(folder).parts)))
+    )
 
 
 def find_shots(inputs: Sequence[Path], dumps: bool, skip: str | None = None) -> list[Path]:
@@ -114,6 +117,8 @@ def _photos_among(files: list[Path], skip: str | None, twins: bool) -> Iterator[
         kind = None
         try:
             with naming(path):
+                if skip and path.stem.endswith(f"_{skip}") and not path.stat().st_size:
+                    continue  # a result's name, claimed an instant before a kill
                 kind = identify(path)
                 if skip and xmp.tag_of(mark_of(path)) == skip:
                     continue

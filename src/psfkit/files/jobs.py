@@ -64,7 +64,13 @@ def plan(
                 "end the output in a slash to name a folder"
             )
         jobs = [job if job.problem else replace(job, target=target) for job in jobs]
-    return [_checked(job, found, overwrite) for job in distinct(jobs)]
+    # Of twins that go to one format, the one that is in it already keeps its name.
+    named = {job.source: job for job in distinct(sorted(jobs, key=_changes_suffix))}
+    return [_checked(named[job.source], found, overwrite) for job in jobs]
+
+
+def _changes_suffix(job: Job) -> bool:
+    return job.target is not None and job.target.suffix.lower() != job.source.suffix.lower()
 
 
 def _jobs(
@@ -73,7 +79,7 @@ def _jobs(
     photos, root = [given], given.parent
     if os.path.isdir(given):  # noqa: PTH112 (never raises)
         (photos, problems), root = (
-            (dumps_in(given), {}) if dumps else walk(given, tag, twins=True),
+            (dumps_in(given, "**/*"), {}) if dumps else walk(given, tag, twins=True),
             given,
         )
         yield from (Job(path, None, problem) for path, problem in problems.items())

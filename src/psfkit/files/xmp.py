@@ -8,9 +8,9 @@ WRITTEN = "written"  # any other picture, which folder runs treat as an original
 
 _NAMESPACE = b"urn:psfkit:xmp:1/"
 _RDF = b"xmlns:rdf='http://www.w3.org/1999/02/22-rdf-syntax-ns#'"
-_MARK = b"<rdf:Description rdf:about='' xmlns:psfkit='%s' psfkit:Result='%s'/>"
-_TAG = re.compile(rb"(psfkit:Result\s*(?:=\s*['\"]|>))(\w+)")  # as an attribute or an element
-_ORIGIN = re.compile(rb"psfkit:Origin\s*=\s*['\"](\w+)['\"]\s*")
+_MARK = b"<rdf:Description rdf:about='' xmlns:psfkit='%s' psfkit:%s='%s'/>"
+_RESULT, _ORIGIN = b"Result", b"Origin"
+_PROPERTY = rb"(psfkit:%s\s*(?:=\s*['\"]|>))(\w+)"  # as an attribute or an element
 _END_OF_RDF = re.compile(rb"</rdf:RDF\s*>")
 
 
@@ -25,26 +25,30 @@ def packet(descriptions: bytes) -> bytes:
 
 def tag_of(xmp: bytes) -> str | None:
     """Return the kind of result that a packet marks its picture as."""
-    found = _TAG.search(xmp)
-    return found[2].decode() if found else None
+    return _value(_RESULT, xmp)
 
 
 def origin_of(xmp: bytes) -> str | None:
     """Return the digest of the photo and the options that a batch made a result from."""
-    found = _ORIGIN.search(xmp)
-    return found[1].decode() if found else None
+    return _value(_ORIGIN, xmp)
 
 
 def with_origin(xmp: bytes, origin: str) -> bytes:
-    """Return a marked packet that states its origin."""
-    stated = b"psfkit:Origin='%s' " % origin.encode()
-    return re.sub(rb"(?=psfkit:Result\s*=)", stated, _ORIGIN.sub(b"", xmp), count=1)
+    return _stating(xmp, _ORIGIN, origin)
 
 
 def marked(xmp: bytes, tag: str | None) -> bytes:
     """Return the packet with the mark set and every other byte as it was."""
-    tag = tag or WRITTEN
-    if tag_of(xmp):
-        return _TAG.sub(rb"\g<1>" + tag.encode(), xmp, count=1)
-    mark, end = _MARK % (_NAMESPACE, tag.encode()), _END_OF_RDF.search(xmp)
+    return _stating(xmp, _RESULT, tag or WRITTEN)
+
+
+def _value(name: bytes, xmp: bytes) -> str | None:
+    found = re.search(_PROPERTY % name, xmp)
+    return found[2].decode() if found else None
+
+
+def _stating(xmp: bytes, name: bytes, value: str) -> bytes:
+    if _value(name, xmp):
+        return re.sub(_PROPERTY % name, rb"\g<1>" + value.encode(), xmp, count=1)
+    mark, end = _MARK % (_NAMESPACE, name, value.encode()), _END_OF_RDF.search(xmp)
     return xmp[: end.start()] + mark + xmp[end.start() :] if end else packet(mark)

@@ -1,52 +1,50 @@
 """The correction methods, by name."""
 
 import os
-from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 
 import torch
 from torch import nn
 
 from psfkit.errors import UsageError
 from psfkit.networks.precision import for_running
-from psfkit.networks.weights import load_network
+from psfkit.networks.weights import load_network, name_of
 from psfkit.restore.fast import restore_fast
 from psfkit.restore.frames import Method
 from psfkit.restore.lensbridge.network import LensBridge
 from psfkit.restore.piabc.network import PIABC
-from psfkit.restore.refiner import Refiner
+from psfkit.restore.refiner import Bayer, Refiner
+from psfkit.tensor_files import kind_of
 
 Weights = str | os.PathLike[str] | None
 TUNABLE: dict[str, type[Refiner | PIABC]] = {"default": Refiner, "piabc": PIABC}
-NETWORKS: dict[str, type[nn.Module]] = {**TUNABLE, "lensbridge": LensBridge}
-
-
-@cache
-def _shipped(name: str, device: torch.device) -> Method:
-    return for_running(load_network(NETWORKS[name]), device)
-
-
-def _learned(name: str, weights: Weights, device: torch.device | str) -> Method:
-    if weights:
-        return for_running(load_network(NETWORKS[name], weights), torch.device(device))
-    return _shipped(name, torch.device(device))
-
-
-def _fast(weights: Weights, _: torch.device | str) -> Method:
-    if weights:
-        raise UsageError("the fast method has no refiner, so it takes no weights")
-    return restore_fast
-
-
-METHODS: dict[str, Callable[[Weights, torch.device | str], Method]] = {
-    "default": partial(_learned, "default"),
-    "fast": _fast,
-    "piabc": partial(_learned, "piabc"),
-    "lensbridge": partial(_learned, "lensbridge"),
+# Each is a network's class, or a function.
+METHODS: dict[str, type[nn.Module] | Method] = {
+    **TUNABLE,
+    "fast": restore_fast,
+    "lensbridge": LensBridge,
 }
 
 
-def load_method(name: str, weights: Weights, device: torch.device | str) -> Method:
+@cache
+def _shipped(kind: type[nn.Module], device: torch.device) -> nn.Module:
+    return for_running(load_network(kind), device)
+
+
+def load_method(
+    name: str, weights: Weights, device: torch.device | str, red_at: tuple[int, int] | None = None
+) -> Method:
+    """`red_at` is where a photo from a Bayer sensor has its first red sample."""
     if name not in METHODS:
-        raise UsageError(f"there is no method {name!r}; choose {', '.join(METHODS)}")
-    return METHODS[name](weights, device)
+        raise UsageError(f"there is no method {name!r}; choose {', '.join(sorted(METHODS))}")
+    if not isinstance(kind := METHODS[name], type):
+        if weights:
+            raise UsageError(f"the {name} method has no refiner, so it takes no weights")
+        return kind
+    if kind is Refiner and (kind_of(weights) == name_of(Bayer) if weights else red_at):
+        kind = Bayer
+    device = torch.device(device)
+    network = (
+        for_running(load_network(kind, weights), device) if weights else _shipped(kind, device)
+    )
+    return network.for_red_at(*red_at) if isinstance(network, Bayer) and red_at else network

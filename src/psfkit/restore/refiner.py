@@ -1,5 +1,8 @@
 """The default method's network: it chooses between two deconvolutions and mends what is left."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -95,3 +98,18 @@ class Refiner(nn.Module):
         residual, share = pixels(output.float()).split([3, 1], 1)
         result = torch.add(cautious, residual, alpha=1 / DIFFERENCE_GAIN)
         return result.addcmul(steps[1], share)
+
+
+class Bayer(Refiner):
+    """The refiner for demosaiced RGGB tiles. It knows which of their values were measured."""
+
+    def for_red_at(self, x: int, y: int) -> Callable[[Evidence, int], tuple[Tensor, Tensor]]:
+        """Return the method for another mosaic, which a mirror turns into RGGB."""
+        axes = [-1] * x + [-2] * y
+
+        def restore(evidence: Evidence, border: int) -> tuple[Tensor, Tensor]:
+            light, kernels = evidence.light.flip(axes), evidence.kernels.flip(axes)
+            code, result = self(replace(evidence, light=light, kernels=kernels), border)
+            return code.flip(axes), result.flip(axes)
+
+        return restore if axes else self

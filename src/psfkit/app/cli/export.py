@@ -15,6 +15,7 @@ from psfkit.app.cli.targets import target_for
 class NetworkName(StrEnum):
     ESTIMATOR = "estimator"
     REFINER = "refiner"
+    BAYER = "bayer"
     PIABC = "piabc"
     LENSBRIDGE = "lensbridge"
     LENS2ZERNIKE = "lens2zernike"

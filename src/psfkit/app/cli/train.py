@@ -15,6 +15,7 @@ class RecipeName(StrEnum):
     ESTIMATOR = "estimator"
     POOLING = "pooling"
     REFINER = "refiner"
+    BAYER = "bayer"
     LENS2ZERNIKE = "lens2zernike"
     INTERPOLATOR = "interpolator"
     PIABC = "piabc"

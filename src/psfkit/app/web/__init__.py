@@ -1,5 +1,6 @@
 """`psfkit serve`: three pages for a browser on this machine."""
 
+import signal
 import socket
 from collections.abc import Callable
 
@@ -27,4 +28,7 @@ def serve(port: int, ready: Callable[[str], None]) -> None:
         config = uvicorn.Config(
             app, log_level="warning", proxy_headers=False, timeout_graceful_shutdown=2
         )
-        uvicorn.Server(config).run([listener])
+        server = uvicorn.Server(config)
+        if hasattr(signal, "SIGHUP"):  # a terminal that is closed stops it tidily too
+            signal.signal(signal.SIGHUP, lambda *_: server.handle_exit(signal.SIGTERM, None))
+        server.run([listener])

@@ -40,7 +40,7 @@ class _Correction(Order):
     profile: str | None = None
     strength: float = 1.0
     method: str = "default"
-    deglare: bool = False
+    deglare: bool | None = None
 
     def corrected(self, shelf: Shelf, job: Job, **more: Any) -> tuple[Photo, Photo]:
         photo = _opened(path := shelf[self.photo].path)
@@ -49,7 +49,7 @@ class _Correction(Order):
             options = {
                 "strength": self.strength,
                 "method": self.method,
-                "deglare": self.deglare or None,
+                "deglare": self.deglare,
             }
             return photo, psfkit.correct(photo, profile, progress=job.progress, **options, **more)  # type: ignore[arg-type]
 

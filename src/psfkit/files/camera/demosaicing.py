@@ -8,32 +8,29 @@ import rawpy
 
 from psfkit.errors import PsfkitError
 from psfkit.files.camera.balance import BLACK, WHITE, Balance
+from psfkit.files.camera.opcodes import even_out
 from psfkit.files.camera.sensing import XYZ_TO_SRGB, Sensing, colour_tags
-from psfkit.files.camera.shading import even_out
 from psfkit.files.formats import dng
 from psfkit.files.photo import Photo
 from psfkit.files.raw import RawPhoto
 
 ALGORITHM = rawpy.DemosaicAlgorithm.DHT  # for Bayer; X-Trans gets Markesteijn's
+RGGB = np.array([[0, 1], [1, 2]])
 MARGIN_PX = 12  # LibRaw's border is only bilinear, so it gets a wider frame
 LEAST_SIDE_PX = 512  # that LibRaw takes of X-Trans
 # A sensor's brightest sample is taken to be clipped if it is this near the stated white level.
 EARLIEST_CLIPPING = 0.85
-CLIPPED_SAMPLES = 64
-NEARLY_CLIPPED = 0.97  # between clipped samples, other colours' noise takes a value this low
+CLIPPED_SAMPLES, CLIPPED_SPREAD, PILE_UP = 64, 0.005, 4
+NEARLY_CLIPPED = 0.992  # between clipped samples, other colours' noise takes a value this low
 
 
 def photo_of(raw: RawPhoto) -> Photo:
     """Return the samples as 16-bit codes of every colour at every pixel."""
     light = raw.light()
     sensing = raw.sensing or _guessed(light, raw.mosaic)
-    brightest = min(float(light.max()), 1)
-    clips = (
-        brightest > EARLIEST_CLIPPING
-        and np.count_nonzero(light > 0.995 * brightest) >= CLIPPED_SAMPLES
-    )
+    light /= _white(light)
     even_out(light, sensing.shading, raw.margins_px)
-    brightest = brightest if clips else min(float(light.max()), 1)
+    brightest = min(float(light.max()), 1)
     light.clip(max=brightest, out=light)
     neutral = sensing.neutral if raw.mosaic is not None or len(light) == 3 else np.ones(1)
     if raw.mosaic is None:
@@ -43,12 +40,11 @@ def photo_of(raw: RawPhoto) -> Photo:
         )
     else:
         shares = neutral.min() / neutral
-        pixels = _interpolated(light[0], raw.mosaic, shares)
+        pixels = interpolated(light[0], raw.mosaic, shares)
     codes = np.empty(pixels.shape, np.uint16)
     for colour, share in enumerate(shares):
         levels = ((np.arange(WHITE + 1) - BLACK) / (share * (WHITE - BLACK))).clip(max=brightest)
-        # Developers would take a colour that clips under the stated white for a pink highlight.
-        levels[clips & (levels > NEARLY_CLIPPED * brightest)] = 1
+        levels[levels > NEARLY_CLIPPED] = 1
         codes[..., colour] = (
             (BLACK + levels * (WHITE - BLACK))
             .round()
@@ -63,7 +59,24 @@ def photo_of(raw: RawPhoto) -> Photo:
         raw.lens,
         raw.focal_mm,
         raw.f_number,
-        replace(raw.metadata, sensing=sensing),
+        replace(raw.metadata, sensing=replace(sensing, red_at=_red_at(raw.mosaic))),
+    )
+
+
+def _red_at(mosaic: np.ndarray | None) -> tuple[int, int] | None:
+    places = ((x, y) for x, y in np.ndindex(2, 2))
+    return next((at for at in places if np.array_equal(mosaic, np.roll(RGGB, at, (1, 0)))), None)  # type: ignore[arg-type]
+
+
+def _white(light: np.ndarray) -> float:
+    """Return where the samples clip. Under the stated white, they would develop pink."""
+    if not EARLIEST_CLIPPING < (brightest := float(light.max())) < 1:
+        return 1.0
+    top, near = (np.count_nonzero(light > brightest * (1 - n * CLIPPED_SPREAD)) for n in (1, 2))
+    return (
+        brightest * (1 - CLIPPED_SPREAD)
+        if top > max(PILE_UP * (near - top), CLIPPED_SAMPLES)
+        else 1.0
     )
 
 
@@ -82,7 +95,7 @@ def _guessed(light: np.ndarray, mosaic: np.ndarray | None) -> Sensing:
     return Sensing(colour_tags("Sensor dump", neutral[:, None] * XYZ_TO_SRGB, neutral), neutral)
 
 
-def _interpolated(light: np.ndarray, mosaic: np.ndarray, shares: np.ndarray) -> np.ndarray:
+def interpolated(light: np.ndarray, mosaic: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Return codes of the light times `shares`, which balance it as LibRaw expects."""
     period = len(mosaic)
     if min(light.shape) < 2 * MARGIN_PX:

@@ -28,6 +28,7 @@ _KEPT = {
     *(52529, 52530, 52531, 52532, 52533, 52534, 52535),  # a third illuminant
     *(_ANALOG_BALANCE, _NEUTRAL, _WHITE_XY, 50730, 50731, 50734, 51109, 51110),  # white, exposure
     *(50934, 50936, 50937, 50938, 50939, 50940, 50941, 50942, 50981, 50982, 51107, 51108),  # look
+    *(50718, 51125, 52525),  # the pixels' shape, the aspect ratio that was chosen, local tones
     51022,  # what is done after demosaicing: distortion and vignetting
 }
 _WIDEST_BALANCE = 50  # gains further apart are damage
@@ -43,6 +44,7 @@ class Sensing:
     shading: bytes = field(default=b"", repr=False)  # a DNG's opcodes for the mosaic
     origin_px: tuple[int, int] = (0, 0)  # of the frame on the sensor
     sensor_px: tuple[int, int] = (0, 0)  # all that was read out, margins included
+    red_at: tuple[int, int] | None = None  # x and y of the first red sample of a Bayer mosaic
 
     @property
     def to_srgb(self) -> np.ndarray:

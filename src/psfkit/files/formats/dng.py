@@ -6,14 +6,15 @@ from typing import IO
 import numpy as np
 
 from psfkit.errors import PsfkitError
-from psfkit.files import directories, exif
+from psfkit.files import directories, exif, xmp
 from psfkit.files.camera.balance import BLACK, WHITE
+from psfkit.files.camera.opcodes import without_lateral_colour
 from psfkit.files.camera.sensing import DNG_VERSION
 from psfkit.files.directories import Tags, entry
 from psfkit.files.metadata import Metadata
 
 _MOSAIC, _LINEAR = 32803, 34892
-_MAKE, _MODEL, _UNIQUE_MODEL = 271, 272, 50708
+_MAKE, _MODEL, _UNIQUE_MODEL, _OPCODES_3 = 271, 272, 50708, 51022
 _OF_COLOUR = (50721, 50778, 50728)  # a monochrome file has no matrix, illuminant or white balance
 
 
@@ -58,6 +59,11 @@ def save(file: IO[bytes], pixels: np.ndarray, metadata: Metadata) -> None:
         tag: one for tag, one in stated.items() if pixels.shape[2] == 3 or tag not in _OF_COLOUR
     }
     tags[directories.XMP] = entry("BYTE", metadata.xmp)
+    if (
+        isinstance(opcodes := tags.get(_OPCODES_3, {}).get("data"), bytes)
+        and xmp.tag_of(metadata.xmp) == xmp.CORRECTED
+    ):
+        tags[_OPCODES_3] = entry("UNDEFINED", without_lateral_colour(opcodes))  # it is done
     # darktable ignores the black level of a linear DNG, so black has to lie at 0.
     table = ((np.arange(WHITE + 1) - BLACK) * (WHITE / (WHITE - BLACK))).round().clip(0)
     write(

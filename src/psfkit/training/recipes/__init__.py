@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from psfkit.training.recipes.bayer import BayerRecipe
 from psfkit.training.recipes.estimator import EstimatorRecipe, PoolingRecipe
 from psfkit.training.recipes.interpolator import InterpolatorRecipe
 from psfkit.training.recipes.lens2zernike import Lens2ZernikeRecipe
@@ -18,6 +19,7 @@ RECIPES: dict[str, Any] = {
     "estimator": EstimatorRecipe,
     "pooling": PoolingRecipe,
     "refiner": RefinerRecipe,
+    "bayer": BayerRecipe,
     "lens2zernike": Lens2ZernikeRecipe,
     "interpolator": InterpolatorRecipe,
     "piabc": PIABCRecipe,

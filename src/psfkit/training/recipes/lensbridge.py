@@ -9,20 +9,21 @@ from torch import Tensor, nn
 from psfkit.networks.weights import latest
 from psfkit.optics.coding import root_encode, srgb_decode
 from psfkit.optics.otf import convolve_periodic
+from psfkit.optics.tiling import mirrored
 from psfkit.restore.lensbridge.network import LensBridge
 from psfkit.restore.lensbridge.prior import distance
 from psfkit.restore.lensbridge.spectrum import mean_amplitude, thumbnail
 from psfkit.training.cameras import Camera
 from psfkit.training.data import Generator
-from psfkit.training.draws import chance, uniform
+from psfkit.training.draws import chance, choice, integer, uniform
 from psfkit.training.loop import Batch, Schedule
-from psfkit.training.recipes.refiner import HEIGHT_ODDS, HEIGHTS, RIM_PX, WIRED_SHARE
+from psfkit.training.recipes.refiner import HEIGHT_ODDS, HEIGHTS, RIM_PX
 from psfkit.training.reconstruction import reconstruction_scores
-from psfkit.training.scenes import defocus, with_wires
+from psfkit.training.scenes import defocus, shake, with_wires
 from psfkit.training.stock import joined
 
 CAMERAS_IN_BATCH, TILES_OF_CAMERA = 4, 3
-PROCESSED_SHARE = 0.15
+PROCESSED_SHARE, WIRED_SHARE, BORDER_SHARE = 0.15, 0.2, 0.2
 PRIOR_WEIGHT = 0.05  # of the losses on tokens, beside that of the picture
 
 
@@ -38,6 +39,19 @@ def aberrated(camera: Camera, scene: Tensor) -> Batch:
         "target": root_encode(srgb_decode(camera.ideal(scene + shot.grain, kernels))),
         "kernels": kernels.shown,
         "centres": centres,
+    }
+
+
+def _mirrored_outwards(tiles: Batch) -> Batch:
+    """Return tiles as they are at the frame's border, beyond which the photograph is mirrored."""
+    size, axis = tiles["code"].shape[-1], integer(2)
+    beyond = integer(size // 2)
+    near = mirrored(-beyond, size - beyond, size)
+    far = tiles["centres"][:, axis].view(-1, 1, 1, 1) > 0
+    index, along = (size - 1 - near.flip(0), near), -1 - axis
+    return tiles | {
+        key: torch.where(far, *(tiles[key].index_select(along, one) for one in index))
+        for key in ("code", "target")
     }
 
 
@@ -73,9 +87,10 @@ class PriorRecipe:
         scene = torch.cat(
             [scenes.draw(1, size, uniform(0.2, 1.5), highlights) for _ in range(TILES_OF_CAMERA)]
         )
-        scene = with_wires(scene) if chance(WIRED_SHARE / 2) else scene
-        scene = defocus(scene) if chance(0.04) else scene
-        return aberrated(self.data.camera(split, PROCESSED_SHARE), scene)
+        scene = with_wires(scene) if chance(WIRED_SHARE) else scene
+        scene = choice((defocus, shake))(scene) if chance(0.08) else scene
+        tiles = aberrated(self.data.camera(split, PROCESSED_SHARE), scene)
+        return _mirrored_outwards(tiles) if chance(BORDER_SHARE) else tiles
 
     def prior(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Return the tiles' priors, and the loss that shapes them."""

@@ -15,7 +15,7 @@ async function settings(activity, photo) {
     profile: profile?.token,
     strength: +$("strength").value,
     method: $("method").value,
-    deglare: $("deglare").checked,
+    deglare: JSON.parse($("deglare").value),
   };
 }
 

@@ -1,4 +1,4 @@
-"""A DNG's gain maps, with which phones even out a lens's shading before demosaicing."""
+"""A DNG's opcodes: the corrections that its maker asks a developer for."""
 
 import struct
 from collections.abc import Iterator
@@ -7,17 +7,32 @@ import numpy as np
 
 from psfkit.errors import PsfkitError
 
-_GAIN_MAP = 9
+_WARPS, _GAIN_MAP = (1, 2), 9  # rectilinear and fisheye
 _OPCODE, _MAP = struct.Struct(">4L"), struct.Struct(">10L4dL")
+_COUNT_BYTES, _CENTRE_BYTES = 4, 16
 
 
-def _gain_maps(opcodes: bytes) -> Iterator[bytes]:
-    at = 4
-    for _ in range(int.from_bytes(opcodes[:4])):
+def _parameters(opcodes: bytes, *kinds: int) -> Iterator[slice]:
+    """Yield where the parameters of each opcode of some kinds lie."""
+    at = _COUNT_BYTES
+    for _ in range(int.from_bytes(opcodes[:_COUNT_BYTES])):
+        if at + _OPCODE.size > len(opcodes):
+            raise PsfkitError("is damaged: its lens corrections cannot be read")
         kind, _, _, length = _OPCODE.unpack_from(opcodes, at)
         at += _OPCODE.size + length
-        if kind == _GAIN_MAP:
-            yield opcodes[at - length : at]
+        if kind in kinds:
+            yield slice(at - length, at)
+
+
+def without_lateral_colour(opcodes: bytes) -> bytes:
+    """Return opcodes whose warps move red and blue as they move green."""
+    result = bytearray(opcodes)
+    for place in _parameters(opcodes, *_WARPS):
+        planes = slice(place.start + _COUNT_BYTES, place.stop - _CENTRE_BYTES)
+        if int.from_bytes(opcodes[place][:_COUNT_BYTES]) == 3:
+            each = len(opcodes[planes]) // 3
+            result[planes] = 3 * opcodes[planes][each : 2 * each]
+    return bytes(result)
 
 
 def _weights(places: np.ndarray, count: int, spacing: float, origin: float) -> np.ndarray:
@@ -30,7 +45,7 @@ def even_out(light: np.ndarray, opcodes: bytes, margins_px: tuple[int, int, int,
     left, at the top, on the right and at the bottom."""
     (left, top, right, bottom), (_, height, width) = margins_px, light.shape
     try:
-        for data in _gain_maps(opcodes):
+        for data in (opcodes[place] for place in _parameters(opcodes, _GAIN_MAP)):
             *area, plane, planes, down, across, rows, columns = _MAP.unpack_from(data)[:10]
             *grid, depth = _MAP.unpack_from(data)[10:]
             gains = np.frombuffer(data, ">f4", rows * columns * depth, _MAP.size)
