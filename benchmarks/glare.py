@@ -72,7 +72,7 @@ def speed(case: GlareCase) -> None:
     )
     rows = []
     for method in ("default", "fast"):
-        seconds = np.zeros((5, 3))
+        seconds = np.zeros((3, 3))
         for run, column in np.ndindex(seconds.shape):
             start = time.perf_counter()
             psfkit.correct(

@@ -7,7 +7,7 @@ from torch import Tensor
 from psfkit.optics.local import local_mean
 
 CELL_PX, REACH = 4, 3
-DRIFT_VARIANCES = 3.0  # shadows are noisier than the mean of a photograph
+DRIFT_VARIANCES = 6.0  # shadows are noisier than the mean of a photograph
 FLAT = 0.02  # RMS, in the root code: a flatter neighbourhood is only shifted
 
 
