@@ -72,7 +72,9 @@ def _white(light: np.ndarray) -> float:
     """Return where the samples clip. Under the stated white, they would develop pink."""
     if not EARLIEST_CLIPPING < (brightest := float(light.max())) < 1:
         return 1.0
-    top, near = (np.count_nonzero(light > brightest * (1 - n * CLIPPED_SPREAD)) for n in (1, 2))
+    top, near = (
+        int(np.count_nonzero(light > brightest * (1 - n * CLIPPED_SPREAD))) for n in (1, 2)
+    )
     return (
         brightest * (1 - CLIPPED_SPREAD)
         if top > max(PILE_UP * (near - top), CLIPPED_SAMPLES)

@@ -1,6 +1,6 @@
 """Training of the refiner for Bayer RAW files, on what LibRaw makes of their samples."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -48,7 +48,7 @@ class _RawCameras(Generator):
     def camera(self, split: str, processed_share: float) -> Camera:
         plain = replace(super().camera(split, 0), grey=False, hot_pixels=chance(0.05))
         neutral = torch.tensor([uniform(0.35, 1), 1, uniform(0.4, 1)]).view(3, 1, 1)
-        return RawCamera(*(getattr(plain, one.name) for one in fields(plain)), neutral)
+        return RawCamera(**vars(plain), neutral=neutral)
 
 
 class BayerRecipe(RefinerRecipe):

@@ -48,9 +48,9 @@ def _mirrored_outwards(tiles: Batch) -> Batch:
     beyond = integer(size // 2)
     near = mirrored(-beyond, size - beyond, size)
     far = tiles["centres"][:, axis].view(-1, 1, 1, 1) > 0
-    index, along = (size - 1 - near.flip(0), near), -1 - axis
+    other, along = size - 1 - near.flip(0), -1 - axis
     return tiles | {
-        key: torch.where(far, *(tiles[key].index_select(along, one) for one in index))
+        key: tiles[key].index_select(along, other).where(far, tiles[key].index_select(along, near))
         for key in ("code", "target")
     }
 
