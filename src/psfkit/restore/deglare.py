@@ -13,10 +13,8 @@ from psfkit.optics.overview import FAINTEST, Overview, Spanning, sampled
 
 DARKER_THAN_VEIL = 0.005  # the share of cells that noise and sharpening may take under the veil
 SLACK = 1.3  # and by how much the veil may exceed those
-BLACK_WAS_SET = (
-    0.2,
-    0.45,
-)  # the share that shadows hold: from a scene's own to a noisy photo's veil
+# The share that shadows hold: from a scene's own to a noisy photo's veil.
+BLACK_WAS_SET = (0.2, 0.45)
 BRIGHTER_THAN_WHITE = 0.01  # the share of cells that may need more room than there is under white
 LEAST_EXPOSURE = 0.7
 TOE = 0.1  # so much of any light stays

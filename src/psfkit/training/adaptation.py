@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from psfkit.measure.glare import Shadows, lens_veil
@@ -14,14 +13,14 @@ from psfkit.restore.lensbridge.network import LensBridge, windows_of
 from psfkit.restore.lensbridge.spectrum import (
     SIDE,
     amplitude_gain,
+    amplitude_of,
     low_change,
-    mean_amplitude,
     on_tiles,
     thumbnail,
     with_veil,
 )
 from psfkit.training.data import Generator
-from psfkit.training.draws import chance, choice, log_uniform
+from psfkit.training.draws import chance, choice, log_uniform, smooth_gains
 from psfkit.training.loop import Batch
 from psfkit.training.recipes.lensbridge import TILES_OF_CAMERA, PriorRecipe
 from psfkit.training.recipes.refiner import RIM_PX
@@ -32,7 +31,7 @@ from psfkit.training.tuning import Pair
 
 ALLOWED = (0.8, 1.0)  # times the glare that the photographs' shadows show
 PAIRED_SHARE = 0.5  # of the tiles, where there are pairs from the lens
-MASK_SPREAD, MASK_NODES = 0.15, 3
+MASK_SPREAD = 0.15
 SHADING = 0.6  # RMS, of the logarithm of the light over a made-up frame
 DARKEST_FRAME = 0.01  # keeps a bright tile in a black place from whitening all its frame
 LONGER_SIDES = (8, 60)  # of a made-up frame, in tiles
@@ -40,7 +39,7 @@ LONGER_SIDES = (8, 60)  # of a made-up frame, in tiles
 
 def target_gain(photos: Sequence[Overview], clear: Tensor) -> Tensor:
     """Return the photographs' mean amplitude over that of `clear` ones, as the paper has it."""
-    return amplitude_gain(_amplitude([one.mean for one in photos]), clear)
+    return amplitude_gain(amplitude_of([one.mean for one in photos]), clear)
 
 
 def allowed_gain(photos: Sequence[Overview], clear: Tensor) -> Tensor:
@@ -50,18 +49,9 @@ def allowed_gain(photos: Sequence[Overview], clear: Tensor) -> Tensor:
     """
     if not (veil := lens_veil([Shadows.of(one) for one in photos])):
         return torch.ones_like(clear)
-    without = _amplitude([one.mean - veil.on(one.mean)[1] for one in photos])
+    without = amplitude_of([one.mean - veil.on(one.mean)[1] for one in photos])
     shown = (target_gain(photos, without) - 1).clamp(min=0)
     return target_gain(photos, clear).clamp(*(1 + limit * shown for limit in ALLOWED))
-
-
-def _amplitude(frames: Sequence[Tensor]) -> Tensor:
-    return mean_amplitude(torch.stack([thumbnail(frame) for frame in frames]))
-
-
-def _smooth(count: int, spread: float) -> Tensor:
-    coarse = spread * torch.randn(count, 1, MASK_NODES, MASK_NODES)
-    return F.interpolate(coarse, SIDE, mode="bicubic", align_corners=True).exp()
 
 
 def framed(tiles: Batch, scenes: Scenes) -> Batch:
@@ -69,7 +59,9 @@ def framed(tiles: Batch, scenes: Scenes) -> Batch:
     count, size = len(tiles["code"]), tiles["code"].shape[-1]
     longer = round(size * log_uniform(*LONGER_SIDES))
     windows = windows_of(tiles["centres"], size, (longer, longer))
-    frames = thumbnail(scenes.draw(count, LARGEST_PATCH_PX, 0, False)) * _smooth(count, SHADING)
+    frames = thumbnail(scenes.draw(count, LARGEST_PATCH_PX, 0, False)) * smooth_gains(
+        count, SIDE, SHADING
+    )
     frames += DARKEST_FRAME
     there = on_tiles(frames, windows, 1).mean(1, keepdim=True)
     own = root_decode(tiles["code"]).mean((1, 2, 3), keepdim=True)
@@ -79,7 +71,7 @@ def framed(tiles: Batch, scenes: Scenes) -> Batch:
 def completed(tiles: Batch, gain: Tensor) -> Batch:
     """Return tiles and their frames with the glare that a gain lays on, under random masks."""
     frames, light = tiles["frames"], root_decode(tiles["code"])
-    change = low_change(frames, gain) * _smooth(len(frames), MASK_SPREAD)
+    change = low_change(frames, gain) * smooth_gains(len(frames), SIDE, MASK_SPREAD)
     added = on_tiles(change, tiles["windows"], light.shape[-1])
     return tiles | {"code": root_encode(with_veil(light, added)), "frames": frames + change}
 

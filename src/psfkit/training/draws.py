@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 import torch
+import torch.nn.functional as F
 
 T = TypeVar("T")
 
@@ -27,3 +28,9 @@ def integer(stop: int) -> int:
 
 def choice(options: Sequence[T]) -> T:
     return options[integer(len(options))]
+
+
+def smooth_gains(count: int, side: int, spread: float) -> torch.Tensor:
+    """Return positive maps (count, 1, side, side), whose logarithm varies by `spread` over 3x3."""
+    coarse = spread * torch.randn(count, 1, 3, 3)
+    return F.interpolate(coarse, side, mode="bicubic", align_corners=True).exp()

@@ -1,10 +1,9 @@
 """Random glare: wide-tailed scatter that varies over the frame, and smooth coloured stray light."""
 
 import torch
-import torch.nn.functional as F
 
 from psfkit.optics.glare import WIDTHS, Veil
-from psfkit.training.draws import chance, uniform
+from psfkit.training.draws import chance, smooth_gains, uniform
 
 NODES = 12
 STRAY = (0.5, 0.06)  # at most, beside the scattered share: of the mean light, and of white
@@ -12,8 +11,7 @@ STRAY = (0.5, 0.06)  # at most, beside the scattered share: of the mean light, a
 
 def _smooth(maps: int, spread: float) -> torch.Tensor:
     """Return positive maps (maps, 1, NODES, NODES) with a mean of 1."""
-    coarse = spread * torch.randn(maps, 1, 3, 3)
-    values = F.interpolate(coarse, NODES, mode="bicubic", align_corners=True).exp()
+    values = smooth_gains(maps, NODES, spread)
     return values / values.mean((2, 3), keepdim=True)
 
 

@@ -46,12 +46,8 @@ class _Correction(Order):
         photo = _opened(path := shelf[self.photo].path)
         profile = psfkit.Profile.load(shelf[self.profile].path) if self.profile else None
         with naming(path):
-            options = {
-                "strength": self.strength,
-                "method": self.method,
-                "deglare": self.deglare,
-            }
-            return photo, psfkit.correct(photo, profile, progress=job.progress, **options, **more)  # type: ignore[arg-type]
+            options = self.model_dump(include={"strength", "method", "deglare"}) | more
+            return photo, psfkit.correct(photo, profile, progress=job.progress, **options)
 
 
 class Preview(_Correction):

@@ -34,10 +34,8 @@ def photo_of(raw: RawPhoto) -> Photo:
     light.clip(max=brightest, out=light)
     neutral = sensing.neutral if raw.mosaic is not None or len(light) == 3 else np.ones(1)
     if raw.mosaic is None:
-        pixels, shares = (
-            Balance.of(np.ones(len(light))).encode(light, np.uint16),
-            np.ones(len(light)),
-        )
+        shares = np.ones(len(light))
+        pixels = Balance.of(shares).encode(light, np.uint16)
     else:
         shares = neutral.min() / neutral
         pixels = interpolated(light[0], raw.mosaic, shares)

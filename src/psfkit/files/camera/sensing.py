@@ -84,9 +84,8 @@ def sensing_of(raw: rawpy.RawPy, first: Tags, model: str, origin_px: tuple[int, 
         replaced = {_ILLUMINANT_1} if _MATRIX_1 in stated else set()
         replaced |= {_NEUTRAL} if _WHITE_XY in stated else set()
         kept = {tag: one for tag, one in kept.items() if tag not in replaced} | stated
-    pairs = np.reshape(
-        numbers(tags, _NOISE_PROFILE)[: len(numbers(tags, _NOISE_PROFILE)) // 2 * 2], (-1, 2)
-    )
+    profile = numbers(tags, _NOISE_PROFILE)
+    pairs = np.reshape(profile[: len(profile) // 2 * 2], (-1, 2))
     noise = (
         tuple(pairs[len(pairs) // 2])
         if len(pairs) and 0 < pairs.max() < 1 and pairs.min() >= 0

@@ -4,6 +4,8 @@ Glare is as wide as the frame, so all of this works on the light of a frame's th
 A gain (3, RINGS) holds a value for each colour and ring of frequencies; ring 0 is the mean.
 """
 
+from collections.abc import Iterable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -35,6 +37,11 @@ def mean_amplitude(thumbnails: Tensor) -> Tensor:
     """Return the mean Fourier amplitude (3, RINGS) of thumbnails (N, 3, SIDE, SIDE)."""
     members = F.one_hot(_rings(thumbnails.device).flatten()).to(thumbnails)
     return _spectra(thumbnails).abs().mean(0).flatten(1) @ (members / members.sum(0))
+
+
+def amplitude_of(frames: Iterable[Tensor]) -> Tensor:
+    """Return the `mean_amplitude` of whole frames (3, H, W) of any sizes."""
+    return mean_amplitude(torch.stack([thumbnail(frame) for frame in frames]))
 
 
 def amplitude_gain(target: Tensor, clear: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from psfkit.optics.otf import convolve_periodic
 from psfkit.optics.tiling import mirrored
 from psfkit.restore.lensbridge.network import LensBridge
 from psfkit.restore.lensbridge.prior import distance
-from psfkit.restore.lensbridge.spectrum import mean_amplitude, thumbnail
+from psfkit.restore.lensbridge.spectrum import amplitude_of
 from psfkit.training.cameras import Camera
 from psfkit.training.data import Generator
 from psfkit.training.draws import chance, choice, integer, uniform
@@ -60,10 +60,8 @@ class PriorRecipe:
 
     stage = "lensbridge-prior"
     kind: type[LensBridge] | None = LensBridge
-    rates: tuple[float, ...] = (
-        1.5e-3,
-        2e-5,
-    )  # for the compact backbone, and the paper's for a pretrained one
+    # For the compact backbone, and the paper's for a pretrained one.
+    rates: tuple[float, ...] = 1.5e-3, 2e-5
     steps = 3_000
     idle: tuple[str, ...] = ("predictor",)
 
@@ -114,8 +112,8 @@ class RetrievalRecipe(PriorRecipe):
 
     def __init__(self, data: Generator, schedule: Schedule, folder: Path) -> None:
         self.data, self.network = data, latest(LensBridge, folder).train()
-        photos = (thumbnail(srgb_decode(codes / 255)) for codes in data.scenes["train"].photos)
-        self.network.clear = mean_amplitude(torch.stack(list(photos)))
+        photos = data.scenes["train"].photos
+        self.network.clear = amplitude_of(srgb_decode(codes / 255) for codes in photos)
 
     def prior(self, batch: Batch) -> tuple[Tensor, Tensor]:
         tokens = self.network.predicted(batch["code"], batch["centres"])
