@@ -1,9 +1,13 @@
+import tracemalloc
+
 import numpy as np
 import pytest
+import tifffile
 
 import psfkit
 from psfkit import PsfkitError, UsageError
 from psfkit.files import DumpLayout
+from psfkit.files.camera import demosaicing
 
 SAMPLES = np.random.default_rng(0).integers(0, 4096, (48, 72)).astype(np.uint16)
 GBRG = [[1, 2], [0, 1]]
@@ -24,6 +28,43 @@ def test_margins_and_the_default_crop_are_cut_off(write_dng, tmp_path):
     raw = psfkit.read_raw(write_dng(tmp_path / "a.dng", SAMPLES, GBRG, more=area))
     assert raw.origin_px == (8, 4) and raw.mosaic.tolist() == GBRG
     assert np.array_equal(raw.samples, SAMPLES[4:46, 8:68])
+
+
+def test_black_levels_keep_their_fractions_and_count_from_an_odd_active_area(write_dng, tmp_path):
+    more = [(50829, "H", 4, (1, 2, 47, 72)), (50713, "H", 2, (2, 2))]
+    path = write_dng(tmp_path / "a.dng", SAMPLES, GBRG, [0] * 4, more=more)
+    with tifffile.TiffFile(path, mode="r+") as file:
+        file.pages[0].tags[50714].overwrite((255, 4, 257, 4, 281, 4, 283, 4), dtype="2I")
+    raw = psfkit.read_raw(path)
+    assert raw.origin_px == (2, 2) and raw.mosaic.tolist() == GBRG[::-1]
+    assert raw.black.tolist() == [[70.25, 70.75], [63.75, 64.25]]
+
+
+@pytest.mark.parametrize("lights", [(17, 21), (21, 17), (17, 20)])
+def test_of_two_colour_matrices_the_one_for_daylight_develops(write_dng, tmp_path, lights):
+    def developed(*more):
+        path = write_dng(tmp_path / "a.dng", SAMPLES, GBRG, more=more)
+        return psfkit.read_raw(path).sensing.to_srgb
+
+    lamp, day = ([part for n in (9, k, 0, 1, 9, k, 0, 1, 9) for part in (n, 10)] for k in (-4, 1))
+    both = [(50778 + n, "H", 1, light) for n, light in enumerate(lights)]
+    both += [(50721 + n, "2i", 9, lamp if light == 17 else day) for n, light in enumerate(lights)]
+    assert np.allclose(developed(*both), developed((50721, "2i", 9, day)))
+
+
+def test_a_tall_frame_takes_little_memory_and_shows_no_bands(write_dng, tmp_path, monkeypatch):
+    y, x = np.mgrid[:3000, :200]
+    samples = (1500 + 1000 * np.sin(y / 3 + x / 7)).astype(np.uint16)
+    path = write_dng(tmp_path / "a.dng", samples, GBRG)
+    with monkeypatch.context() as patch:
+        patch.setattr(demosaicing, "BAND_CELLS", len(samples))
+        whole = psfkit.read(path).pixels
+    tracemalloc.start()
+    psfkit.write(tmp_path / "b.dng", photo := psfkit.read(path))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2.3 * whole.nbytes
+    assert np.abs(photo.pixels.astype(int) - whole).max() < 20
 
 
 def test_a_linear_dng_has_three_planes(write_dng, tmp_path):

@@ -9,7 +9,7 @@ import torch
 
 from psfkit import files
 from psfkit.files import LINEAR, DumpLayout, Photo, RawPhoto
-from psfkit.files.camera.demosaicing import EARLIEST_CLIPPING
+from psfkit.files.camera.samples import CLIPPED_SPREAD
 from psfkit.measure.capture import Capture
 
 Shot = str | os.PathLike[str] | np.ndarray | Photo | RawPhoto
@@ -36,9 +36,8 @@ def _as_stated(shot: np.ndarray | Photo | RawPhoto, linear: bool, device: torch.
     if isinstance(shot, RawPhoto):
         light = torch.from_numpy(shot.light()).to(device)
         mosaic = None if shot.mosaic is None else torch.tensor(shot.mosaic, device=device)
-        darkest, brightest = map(float, light.aminmax())
-        white = 0.995 * min(brightest, 1) if brightest > EARLIEST_CLIPPING else 1.0
-        return Capture(light, mosaic, (0.0 if darkest == 0 else -np.inf, white))
+        white = min(shot.clipping_level(), 1 - CLIPPED_SPREAD)
+        return Capture(light, mosaic, (0.0 if light.min() == 0 else -np.inf, white))
     photo = Photo.of(shot)
     tone = LINEAR if linear else photo.tone
     light = torch.from_numpy(tone.decode(photo.colour)).to(device)

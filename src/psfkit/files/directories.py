@@ -17,7 +17,7 @@ SUBFILE_TYPE, SUB_IFDS, XMP = 254, 330, 700
 EXIF_IFD = 34665
 GPS_IFD = 34853
 _INTEROPERABILITY_IFD = 40965
-_MAKER_NOTE = 37500
+MAKER_NOTE = 37500
 _RATIONAL_TYPES, _PARTS = (5, 10), 100_000
 # tifftools follows a loop of directories for ever. A photo takes a few hundred seeks.
 _MOST_SEEKS = 20_000
@@ -86,6 +86,12 @@ def numbers(tags: Tags, tag: int) -> list[float]:
     ]
 
 
+def octets(tags: Tags, tag: int) -> bytes:
+    """Return the value of an entry of the undefined type."""
+    data = tags.get(tag, {}).get("data")
+    return data if isinstance(data, bytes) else b""
+
+
 def fractions(datatype: str, values: Iterable[float]) -> dict[str, Any]:
     """Return an entry of one of the two rational types."""
     return entry(datatype, [part for one in values for part in (round(one * _PARTS), _PARTS)])
@@ -127,17 +133,17 @@ def write(
     pointer = 8 if big else 4
     tags = directory["tags"]
     exif = child(tags, EXIF_IFD)
-    note = exif.get(_MAKER_NOTE, {})
+    note = exif.get(MAKER_NOTE, {})
     offset = note.get("offset", 0)
     pinned = not big and file.tell() <= offset < _FURTHEST_NOTE and isinstance(note["data"], bytes)
     if pinned:
         file.write(bytes(offset - file.tell()) + note["data"])
         # tifftools cannot point to data that is there already: it writes a stub, mended below.
-        exif = {**exif, _MAKER_NOTE: entry("LONG", [offset])}
+        exif = {**exif, MAKER_NOTE: entry("LONG", [offset])}
         tags = {**tags, EXIF_IFD: {**tags[EXIF_IFD], "ifds": [[{"tags": exif}]]}}
     write_ifd(file, file, order, big, {**directory, "tags": tags}, pointer)
     if pinned:
-        stub = child(read(file)[0]["tags"], EXIF_IFD)[_MAKER_NOTE]
+        stub = child(read(file)[0]["tags"], EXIF_IFD)[MAKER_NOTE]
         type_and_count = struct.pack(order + "HL", note["datatype"], len(note["data"]))
         file.seek(stub["datapos"] - len(type_and_count))
         file.write(type_and_count)

@@ -10,9 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from psfkit.errors import PsfkitError, UsageError, naming
+from psfkit.files.camera.samples import RawPhoto
 from psfkit.files.limits import check_size
 from psfkit.files.metadata import Metadata
-from psfkit.files.raw import RawPhoto
 
 MOSAICS = ("rggb", "bggr", "grbg", "gbrg", "mono")
 PACKINGS = ("little", "big", "mipi")

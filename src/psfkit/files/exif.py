@@ -36,6 +36,11 @@ def parse(block: bytes) -> Tags:
         return {}
 
 
+def order_of(block: bytes) -> str:
+    """Return a block's byte order, as `struct` writes it."""
+    return ">" if block.startswith(b"MM") else "<"
+
+
 def descriptive(tags: Tags) -> Tags:
     """Return the tags that hold for the same photograph in another file."""
     return directories.portable({tag: tags[tag] for tag in tags.keys() & _DESCRIPTIVE})
@@ -69,7 +74,15 @@ def updated(block: bytes, turn: int, dpi: tuple[float, float] | None) -> bytes:
         for tag, value in zip((_X_RESOLUTION, _Y_RESOLUTION), dpi, strict=True):
             changes[tag] = directories.entry("RATIONAL", [round(value * 100), 100])
         changes[_RESOLUTION_UNIT] = directories.entry("SHORT", [_INCH])
-    return build(tags | changes, ">" if block.startswith(b"MM") else "<") if changes else block
+    return build(tags | changes, order_of(block)) if changes else block
+
+
+def without_maker_note(block: bytes) -> bytes:
+    """Return a block without the maker note, if it has one."""
+    tags = parse(block)
+    if directories.child(tags, EXIF_IFD).pop(directories.MAKER_NOTE, None):
+        return build(tags, order_of(block))
+    return block
 
 
 def orientation(tags: Tags) -> int:

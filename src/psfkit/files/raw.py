@@ -1,61 +1,34 @@
-"""Camera RAW files, as the sensor's own samples."""
+"""Reading camera RAW files, through LibRaw."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyvips
-import rawpy
 
 from psfkit.errors import PsfkitError, naming
 from psfkit.files import directories, exif, vips
-from psfkit.files.camera.sensing import Sensing, sensing_of
+from psfkit.files.camera.opcodes import Window
+from psfkit.files.camera.samples import RawPhoto
+from psfkit.files.camera.sensing import DNG_VERSION, sensing_of
+from psfkit.files.directories import Tags, numbers
 from psfkit.files.limits import check_size
 from psfkit.files.metadata import Metadata
 
+if TYPE_CHECKING:
+    import rawpy
+
 _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # EXIF's, for each of LibRaw's flips
 _EXPOSURE_TIME, _F_NUMBER, _FOCAL_LENGTH = 33434, 33437, 37386
-
-
-@dataclass(frozen=True, eq=False)
-class RawPhoto:
-    """Samples (H, W), or (H, W, 3) from a linear DNG, in the sensor's orientation.
-
-    `mosaic` (P, P) is the repeating cell of colours from the top left sample on, with 0, 1 and 2
-    for red, green and blue; a monochrome sensor has none. `black` broadcasts over that cell, or
-    over the three planes.
-    """
-
-    samples: np.ndarray = field(repr=False)
-    mosaic: np.ndarray | None
-    black: np.ndarray | float
-    white: float
-    origin_px: tuple[int, int] = (0, 0)  # of the samples on the sensor
-    camera: str | None = None
-    lens: str | None = None
-    focal_mm: float | None = None
-    f_number: float | None = None
-    orientation: int = 1
-    metadata: Metadata = field(default_factory=Metadata)
-    sensing: Sensing | None = None
-    margins_px: tuple[int, int, int, int] = (0, 0, 0, 0)  # of the active area, beyond the samples
-
-    def light(self) -> np.ndarray:
-        """Return float32 (1 or 3, H, W), with black at 0 and white at 1."""
-        light = np.atleast_3d(self.samples).transpose(2, 0, 1).astype(np.float32, order="C")
-        if self.mosaic is None:
-            light -= np.reshape(self.black, (-1, 1, 1))
-        else:
-            period = len(self.mosaic)
-            for (y, x), black in np.ndenumerate(np.broadcast_to(self.black, self.mosaic.shape)):
-                light[0, y::period, x::period] -= float(black)
-        light /= self.white - float(np.max(self.black))
-        return light
+_BLACK_CELL, _BLACK, _ACTIVE_AREA = 50713, 50714, 50829
 
 
 def read_raw(path: str | Path) -> RawPhoto:
     """Read a Bayer, X-Trans, monochrome or linear RAW file, cut to the camera's own frame."""
+    import rawpy
+
     with naming(path), Path(path).open("rb") as file:
         # LibRaw would take a dump for whichever camera's files happen to have its size.
         if Path(path).suffix.lower() == ".raw" and file.read(2) not in (b"II", b"MM"):
@@ -76,7 +49,7 @@ def read_raw(path: str | Path) -> RawPhoto:
             ) from error
 
 
-def header_of(path: Path) -> tuple[directories.Tags, Metadata]:
+def header_of(path: Path) -> tuple[Tags, Metadata]:
     """Return a RAW file's first directory and metadata. Both are empty if it is no TIFF."""
     with path.open("rb") as file, suppress(PsfkitError):
         first = directories.read(file)[0]
@@ -86,8 +59,10 @@ def header_of(path: Path) -> tuple[directories.Tags, Metadata]:
     return {}, Metadata(source=path.resolve())
 
 
-def _other_exif(raw: rawpy.RawPy) -> bytes:
+def _other_exif(raw: "rawpy.RawPy") -> bytes:
     """Return the EXIF of a file that is no TIFF: its preview's, or else what LibRaw knows."""
+    import rawpy
+
     with suppress(rawpy.LibRawError, pyvips.Error):
         if (preview := raw.extract_thumb()).format == rawpy.ThumbFormat.JPEG:
             image = pyvips.Image.jpegload_buffer(preview.data)
@@ -105,18 +80,15 @@ def _other_exif(raw: rawpy.RawPy) -> bytes:
     )
 
 
-def _photo(raw: rawpy.RawPy, first: directories.Tags, metadata: Metadata) -> RawPhoto:
-    sizes = raw.sizes
-    check_size(sizes.raw_width, sizes.raw_height)
-    left, top, width, height = sizes.left_margin, sizes.top_margin, sizes.width, sizes.height
-    if (
-        min(sizes.crop_width, sizes.crop_height) > 0
-        and left <= sizes.crop_left_margin <= left + width - sizes.crop_width
-        and top <= sizes.crop_top_margin <= top + height - sizes.crop_height
-    ):
-        left, top = sizes.crop_left_margin, sizes.crop_top_margin
-        width, height = sizes.crop_width, sizes.crop_height
-    samples = raw.raw_image[top : top + height, left : left + width]
+def _photo(raw: "rawpy.RawPy", first: Tags, metadata: Metadata) -> RawPhoto:
+    check_size(raw.sizes.raw_width, raw.sizes.raw_height)
+    image = raw.raw_image  # this unpacks the file, which may change its sizes
+    tags = first.copy()
+    for inner in directories.children(first, directories.SUB_IFDS):
+        if directories.integer(inner, directories.SUBFILE_TYPE) == 0:  # the RAW picture itself
+            tags |= inner
+    (left, top), frame = _frame(raw.sizes, tags)
+    samples = image[top:, left:][: frame.shape[0], : frame.shape[1]]
     black, mosaic = np.array(raw.black_level_per_channel, float), None
     if samples.ndim == 3:
         samples, black = samples[..., : min(raw.num_colors, 3)], black[: min(raw.num_colors, 3)]
@@ -124,28 +96,66 @@ def _photo(raw: rawpy.RawPy, first: directories.Tags, metadata: Metadata) -> Raw
         black = black[:1]
     else:
         cell = range(len(raw.raw_pattern))
-        numbers = np.array([[raw.raw_color(top + y, left + x) for x in cell] for y in cell])
-        mosaic = np.array(["RGB".find(name) for name in raw.color_desc.decode()])[numbers]
+        colours = np.array([[raw.raw_color(top + y, left + x) for x in cell] for y in cell])
+        mosaic = np.array(["RGB".find(name) for name in raw.color_desc.decode()])[colours]
         if set(mosaic.flat) != {0, 1, 2}:
             raise PsfkitError("has a mosaic of other colours than red, green and blue")
-        black = black[numbers]
+        black = _exact_black(black[colours], tags, frame)
     if raw.white_level <= black.max():
         raise PsfkitError("is damaged: its white level is not above its black level")
-    samples, before = samples.copy(), (left - sizes.left_margin, top - sizes.top_margin)
     metadata = metadata if first else replace(metadata, exif=_other_exif(raw))
-    tags = exif.parse(metadata.exif)
+    described, order = exif.parse(metadata.exif), exif.order_of(metadata.exif)
+    camera = exif.camera(described)
     return RawPhoto(
-        samples=samples,
+        samples=samples.copy(),
         mosaic=mosaic,
         black=black,
         white=raw.white_level,
         origin_px=(left, top),
-        camera=exif.camera(tags),
-        lens=exif.lens(tags) or raw.lens.model or None,
-        focal_mm=exif.focal_mm(tags),
-        f_number=exif.f_number(tags),
-        orientation=_ORIENTATIONS[sizes.flip % 8],
+        camera=camera,
+        lens=exif.lens(described) or raw.lens.model or None,
+        focal_mm=exif.focal_mm(described),
+        f_number=exif.f_number(described),
+        orientation=_ORIENTATIONS[raw.sizes.flip % 8],
         metadata=metadata,
-        sensing=sensing_of(raw, first, exif.camera(tags) or "Unknown", (left, top)),
-        margins_px=(*before, sizes.width - width - before[0], sizes.height - height - before[1]),
+        sensing=sensing_of(raw, tags, order, camera or "Unknown", (left, top), frame),
+        window=frame,
     )
+
+
+def _frame(sizes: "rawpy.ImageSizes", tags: Tags) -> tuple[tuple[int, int], Window]:
+    """Return x and y of the camera's own frame on the sensor, and its place in the active area."""
+    left, top, width, height = sizes.left_margin, sizes.top_margin, sizes.width, sizes.height
+    # LibRaw moves the area's corner to a corner of the mosaic's cell, but a DNG's opcodes and
+    # black levels count from the stated one.
+    area = [int(edge) for edge in numbers(tags, _ACTIVE_AREA) if DNG_VERSION in tags]
+    if not (len(area) == 4 and area[0] <= top < area[2] and area[1] <= left < area[3]):
+        area = [top, left, top + height, left + width]
+    if (
+        min(sizes.crop_width, sizes.crop_height) > 0
+        and left <= sizes.crop_left_margin <= left + width - sizes.crop_width
+        and top <= sizes.crop_top_margin <= top + height - sizes.crop_height
+    ):
+        left, top = sizes.crop_left_margin, sizes.crop_top_margin
+        width, height = sizes.crop_width, sizes.crop_height
+    shape = min(height, sizes.raw_height - top), min(width, sizes.raw_width - left)
+    whole = area[2] - area[0], area[3] - area[1]
+    return (left, top), Window((top - area[0], left - area[1]), shape, whole)
+
+
+def _exact_black(black: np.ndarray, tags: Tags, frame: Window) -> np.ndarray:
+    """Return a DNG's own black levels over the mosaic's cell, in place of LibRaw's.
+
+    LibRaw drops their fractions, and leaves them behind when it moves the active area.
+    """
+    stated = numbers(tags, _BLACK)
+    cell = [abs(int(side)) for side in numbers(tags, _BLACK_CELL)] or [1, 1]
+    if DNG_VERSION not in tags or not stated or len(cell) != 2 or len(stated) != np.prod(cell):
+        return black
+    rows, columns = (
+        (np.arange(len(black)) + start) % side
+        for start, side in zip(frame.start, cell, strict=True)
+    )
+    exact = np.array(stated, float)[rows[:, None] * cell[1] + columns]
+    # Where they differ by more, LibRaw has scaled the samples or added other tags' offsets.
+    return exact if abs(exact.mean() - black.mean()) < 1 else black

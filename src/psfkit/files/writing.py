@@ -34,7 +34,8 @@ def write(path: str | Path, image: Photo | np.ndarray, *, overwrite: bool = Fals
         if max(photo.pixels.shape[:2]) > kind.longest_side:
             raise PsfkitError(f"{kind.name} holds at most {kind.longest_side} px a side; use TIFF")
         if kind is not formats.RAW:
-            pixels, profile = _fitted(photo := developed(photo), kind)
+            photo = developed(photo, np.uint8 if kind.deepest is np.uint8 else np.uint16)
+            pixels, profile = _fitted(photo, kind)
         elif photo.metadata.sensing:
             pixels, profile = np.atleast_3d(photo.pixels), b""
         else:

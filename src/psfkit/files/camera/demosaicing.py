@@ -1,54 +1,54 @@
 """From a sensor's samples to a photograph in its own colours."""
 
 import io
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
-import rawpy
 
 from psfkit.errors import PsfkitError
 from psfkit.files.camera.balance import BLACK, WHITE, Balance
-from psfkit.files.camera.opcodes import even_out
+from psfkit.files.camera.samples import RawPhoto
 from psfkit.files.camera.sensing import XYZ_TO_SRGB, Sensing, colour_tags
+from psfkit.files.camera.shading import even_out
 from psfkit.files.formats import dng
 from psfkit.files.photo import Photo
-from psfkit.files.raw import RawPhoto
 
-ALGORITHM = rawpy.DemosaicAlgorithm.DHT  # for Bayer; X-Trans gets Markesteijn's
 RGGB = np.array([[0, 1], [1, 2]])
 MARGIN_PX = 12  # LibRaw's border is only bilinear, so it gets a wider frame
 LEAST_SIDE_PX = 512  # that LibRaw takes of X-Trans
-# A sensor's brightest sample is taken to be clipped if it is this near the stated white level.
-EARLIEST_CLIPPING = 0.85
-CLIPPED_SAMPLES, CLIPPED_SPREAD, PILE_UP = 64, 0.005, 4
+BAND_CELLS = 84  # rows of the mosaic's cells that are done at a time; LibRaw takes 30 bytes a pixel
 NEARLY_CLIPPED = 0.992  # between clipped samples, other colours' noise takes a value this low
 
 
 def photo_of(raw: RawPhoto) -> Photo:
     """Return the samples as 16-bit codes of every colour at every pixel."""
-    light = raw.light()
-    sensing = raw.sensing or _guessed(light, raw.mosaic)
-    light /= _white(light)
-    even_out(light, sensing.shading, raw.margins_px)
-    brightest = min(float(light.max()), 1)
-    light.clip(max=brightest, out=light)
-    neutral = sensing.neutral if raw.mosaic is not None or len(light) == 3 else np.ones(1)
-    if raw.mosaic is None:
-        shares = np.ones(len(light))
-        pixels = Balance.of(shares).encode(light, np.uint16)
-    else:
-        shares = neutral.min() / neutral
-        pixels = interpolated(light[0], raw.mosaic, shares)
-    codes = np.empty(pixels.shape, np.uint16)
-    for colour, share in enumerate(shares):
-        levels = ((np.arange(WHITE + 1) - BLACK) / (share * (WHITE - BLACK))).clip(max=brightest)
-        levels[levels > NEARLY_CLIPPED] = 1
-        codes[..., colour] = (
-            (BLACK + levels * (WHITE - BLACK))
-            .round()
-            .clip(0)
-            .astype(np.uint16)[pixels[..., colour]]
-        )
+    sensing, planes = raw.sensing or _guessed(raw), np.atleast_3d(raw.samples).shape[2]
+    neutral = sensing.neutral if raw.mosaic is not None or planes == 3 else np.ones(1)
+    shares = np.ones(planes) if raw.mosaic is None else neutral.min() / neutral
+    white = raw.clipping_level()  # under the stated white, clipped samples would develop pink
+
+    def evened(rows: slice) -> np.ndarray:
+        light = raw.light(rows)
+        light /= white
+        if whole := raw.window:
+            start = whole.start[0] + rows.start, whole.start[1]
+            even_out(light, sensing.shading, replace(whole, start=start, shape=light.shape[1:]))
+        return light.clip(max=1, out=light)
+
+    brightest = max(float(evened(rows).max()) for rows in raw.strips())
+    tables = [_unbalancing(share, brightest) for share in shares]
+    codes = np.empty((*raw.samples.shape[:2], len(shares)), np.uint16)
+    for top, bottom in _bands(raw):
+        if raw.mosaic is None:
+            pixels = Balance.of(shares).encode(evened(slice(top, bottom)), np.uint16)
+        else:
+            above = min(top, MARGIN_PX)
+            light = evened(slice(top - above, bottom + MARGIN_PX))[0]
+            pixels = interpolated(light, raw.mosaic, shares)[above:][: bottom - top]
+        for colour, table in enumerate(tables):
+            codes[top:bottom, :, colour] = table.take(pixels[..., colour])
     return Photo(
         codes[..., 0] if len(shares) == 1 else codes,
         Balance.of(neutral),
@@ -61,42 +61,40 @@ def photo_of(raw: RawPhoto) -> Photo:
     )
 
 
+def _bands(raw: RawPhoto) -> Iterator[tuple[int, int]]:
+    """Yield the top and bottom of each band. Each starts on a cell, and none is only a sliver."""
+    height, period = len(raw.samples), 1 if raw.mosaic is None else len(raw.mosaic)
+    return pairwise([*range(0, max(height - MARGIN_PX, 1), BAND_CELLS * period), height])
+
+
+def _unbalancing(share: float, brightest: float) -> np.ndarray:
+    """Return, for each code of a colour's light times `share`, the code of the light itself."""
+    levels = ((np.arange(WHITE + 1) - BLACK) / (share * (WHITE - BLACK))).clip(max=brightest)
+    levels[levels > NEARLY_CLIPPED] = 1
+    return (BLACK + levels * (WHITE - BLACK)).round().clip(0).astype(np.uint16)
+
+
 def _red_at(mosaic: np.ndarray | None) -> tuple[int, int] | None:
     places = ((x, y) for x, y in np.ndindex(2, 2))
     return next((at for at in places if np.array_equal(mosaic, np.roll(RGGB, at, (1, 0)))), None)  # type: ignore[arg-type]
 
 
-def _white(light: np.ndarray) -> float:
-    """Return where the samples clip. Under the stated white, they would develop pink."""
-    if not EARLIEST_CLIPPING < (brightest := float(light.max())) < 1:
-        return 1.0
-    top, near = (
-        int(np.count_nonzero(light > brightest * (1 - n * CLIPPED_SPREAD))) for n in (1, 2)
-    )
-    return (
-        brightest * (1 - CLIPPED_SPREAD)
-        if top > max(PILE_UP * (near - top), CLIPPED_SAMPLES)
-        else 1.0
-    )
-
-
-def _guessed(light: np.ndarray, mosaic: np.ndarray | None) -> Sensing:
+def _guessed(raw: RawPhoto) -> Sensing:
     """A dump says nothing of colour: take its filters for sRGB's, and its scene to be grey."""
     means = np.ones(3)
-    if mosaic is not None:
-        sites = np.array(
-            [
-                light[0, y :: len(mosaic), x :: len(mosaic)].mean()
-                for y, x in np.ndindex(mosaic.shape)
-            ]
-        )
-        means = np.array([sites[mosaic.ravel() == colour].mean() for colour in range(3)]).clip(1e-4)
+    if (mosaic := raw.mosaic) is not None:
+        period = len(mosaic)
+        sites = [raw.samples[y::period, x::period].mean() for y, x in np.ndindex(mosaic.shape)]
+        light = replace(raw, samples=np.reshape(sites, mosaic.shape)).light()[0]
+        means = np.array([light[mosaic == colour].mean() for colour in range(3)]).clip(1e-4)
     neutral = (means / means.max()).clip(0.1)
     return Sensing(colour_tags("Sensor dump", neutral[:, None] * XYZ_TO_SRGB, neutral), neutral)
 
 
 def interpolated(light: np.ndarray, mosaic: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Return codes of the light times `shares`, which balance it as LibRaw expects."""
+    import rawpy
+
     period = len(mosaic)
     if min(light.shape) < 2 * MARGIN_PX:
         raise PsfkitError(f"is under {2 * MARGIN_PX} px a side, too small to demosaic")
@@ -109,13 +107,12 @@ def interpolated(light: np.ndarray, mosaic: np.ndarray, shares: np.ndarray) -> n
         index = np.where(index < 0, index % period, index)
         index = np.where(index >= length, length - period + (index - length) % period, index)
         samples = samples.take(index, axis)
-    dng.write(
-        file := io.BytesIO(), samples[..., None], colour_tags("", XYZ_TO_SRGB, np.ones(3)), mosaic
-    )
+    file, tags = io.BytesIO(), colour_tags("", XYZ_TO_SRGB, np.ones(3))
+    dng.write(file, (*samples.shape, 1), [samples], tags, mosaic)
     file.seek(0)
     with rawpy.imread(file) as raw:
         return raw.postprocess(
-            demosaic_algorithm=ALGORITHM,
+            demosaic_algorithm=rawpy.DemosaicAlgorithm.DHT,  # X-Trans gets Markesteijn's
             output_color=rawpy.ColorSpace.raw,
             output_bps=16,
             gamma=(1, 1),
