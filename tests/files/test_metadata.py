@@ -48,7 +48,7 @@ def test_tags_cross_every_format(tmp_path, noise, exiftool, first):
     assert [job.source for job in plan([tmp_path], None, overwrite=False)] == [source]
 
 
-def canon_exif(order):
+def canon_exif(order, padding=0):
     """A block whose maker note holds an offset from the block's start, as Canon's do."""
 
     def directory(*entries):
@@ -57,8 +57,9 @@ def canon_exif(order):
 
     block = (b"II" if order == "<" else b"MM") + struct.pack(order + "HL", 42, 8)
     block += directory((271, 2, 6, 38), (34665, 4, 1, 44)) + b"Canon\0"
-    block += directory((37500, 7, 34, 500))
-    return block.ljust(500, b"\0") + directory((7, 2, 16, 518)) + b"Firmware 1.2.3\0\0"
+    block += directory((37500, 7, 34 + padding, 500))
+    note = directory((7, 2, 16, 518)) + b"Firmware 1.2.3\0\0" + bytes(padding)
+    return block.ljust(500, b"\0") + note
 
 
 @pytest.mark.parametrize("order", ["<", ">"])
@@ -71,6 +72,13 @@ def test_maker_note_survives_a_tour_of_the_formats(tmp_path, noise, exiftool, or
     found = exiftool("-CanonFirmwareVersion", "-Warning", *(tmp_path / name for name in names))
     assert [tags.get("CanonFirmwareVersion") for tags in found] == ["Firmware 1.2.3"] * len(names)
     assert not any("Warning" in tags for tags in found)
+
+
+def test_a_maker_note_too_long_for_a_jpeg_does_not_hide_the_other_tags(tmp_path, noise):
+    metadata = Metadata(exif=canon_exif("<", 100_000))
+    write(tmp_path / "a.jpg", Photo(noise(), orientation=6, metadata=metadata))
+    image = pyvips.Image.new_from_file(tmp_path / "a.jpg")
+    assert image.get("orientation") == 6 and image.get("exif-ifd0-Make").startswith("Canon")
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp"])

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from psfkit.errors import PsfkitError
 from psfkit.files import formats, xmp
+from psfkit.files.formats import Format
 from psfkit.files.identify import HEIC_SUFFIXES, RAW_SUFFIXES, identify
 from psfkit.files.problems import naming
 from psfkit.files.raw import header_of
@@ -100,9 +101,9 @@ def _is_visible(path: Path) -> bool:
     return not path.name.startswith(".") and path.name not in _SYSTEM_FOLDERS
 
 
-def mark_of(path: Path) -> bytes:
+def mark_of(path: Path, kind: Format | None = None) -> bytes:
     """Return a photo's XMP, from its header alone. psfkit writes no HEIC, so that has none."""
-    kind = identify(path)
+    kind = kind or identify(path)
     if kind is formats.HEIC:
         return b""
     return (kind.open or header_of)(path)[1].xmp
@@ -120,7 +121,7 @@ def _photos_among(files: list[Path], skip: str | None, twins: bool) -> Iterator[
                 if skip and path.stem.endswith(f"_{skip}") and not path.stat().st_size:
                     continue  # a result's name, claimed an instant before a kill
                 kind = identify(path)
-                if skip and xmp.tag_of(mark_of(path)) == skip:
+                if skip and xmp.tag_of(mark_of(path, kind)) == skip:
                     continue
         except PsfkitError:
             if kind or path.suffix.lower() in _PHOTO_SUFFIXES:

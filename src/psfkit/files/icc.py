@@ -11,7 +11,7 @@ from psfkit.files.piecewise import KNOTS
 from psfkit.files.tone import LINEAR, SRGB, ChannelCurve, ToneCurve, srgb_code
 
 # The 16-bit codes that are sampled: closer together in the shadows, where curves bend most.
-_RAMP = np.unique(np.rint(np.linspace(0, 1, 2048) ** 1.5 * 65535)).astype(np.uint16)
+_RAMP = np.array(sorted(set(np.rint(np.linspace(0, 1, 2048) ** 1.5 * 65535))), np.uint16)
 _CODES = _RAMP / 65535
 # Curves this close, in codes, are one curve: profiles store sRGB's with errors of this size.
 _SAME_CURVE = 0.25 / 255

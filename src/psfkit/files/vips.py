@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pyvips
@@ -21,6 +22,10 @@ _MM_PER_INCH = 25.4
 _UNSTATED_DPI = (0, 1, 25, 72)
 # Beyond any microscope, and within what EXIF and libvips hold.
 _MOST_DPI = 1e7
+_HEAD_BYTES = 64
+
+# No operation is ever repeated, and a cached loader keeps its decoder and that one's whole frame.
+pyvips.cache_set_max(0)
 
 
 def load(loader: str, path: Path, access: str = "sequential", **options: int) -> pyvips.Image:
@@ -68,6 +73,24 @@ def from_array(
         if data:
             image.set_type(pyvips.GValue.blob_type, name, data)
     return image
+
+
+def save_around(
+    file: IO[bytes],
+    save: Callable[[pyvips.Target], None],
+    metadata: bytes,
+    place: Callable[[bytes], int],
+) -> None:
+    """Let libvips write into a file, with `metadata` put in at the `place` of its first bytes.
+
+    It writes behind a gap, and those bytes are then moved ahead, so that nothing is held in memory.
+    """
+    file.seek(len(metadata))
+    save(pyvips.Target.new_to_descriptor(file.fileno()))
+    file.seek(len(metadata))
+    head = file.read(_HEAD_BYTES)
+    file.seek(0)
+    file.write(head[: place(head)] + metadata)
 
 
 def cause(error: pyvips.Error) -> str:

@@ -4,6 +4,7 @@ import hashlib
 import io
 import struct
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -11,7 +12,7 @@ import numpy as np
 import pyvips
 
 from psfkit.errors import PsfkitError
-from psfkit.files import exif, vips, xmp
+from psfkit.files import directories, exif, vips, xmp
 from psfkit.files.metadata import Metadata
 
 # High enough that the detail which correction restores survives.
@@ -58,15 +59,25 @@ def load(path: Path) -> tuple[pyvips.Image, Metadata]:
 
 def save(file: IO[bytes], pixels: np.ndarray, metadata: Metadata) -> None:
     image = vips.from_array(pixels, {"icc-profile-data": metadata.icc}, metadata.dpi)
-    coded = image.jpegsave_buffer(Q=_QUALITY, subsample_mode="off", keep="icc", background=255)
-    # JFIF's segment has to stay the first.
-    start = 4 + int.from_bytes(coded[4:6]) if coded[3] == _APP0 else 2
-    file.write(coded[:start])
-    file.write(_split(_APP1, exif.PREFIX, metadata.exif))
-    file.write(_xmp_segments(metadata.xmp))
-    file.write(metadata.jpeg_segments)
-    file.write(_split(_APP13, _PHOTOSHOP, metadata.resources))
-    file.write(memoryview(coded)[start:])
+    block = metadata.exif
+    if len(exif.PREFIX + block) > _SEGMENT_BYTES:
+        # EXIF allows one segment. In a second, most readers would miss even the orientation.
+        block = exif.without_maker_note(block)
+    segments = (
+        _split(_APP1, exif.PREFIX, block),
+        _xmp_segments(metadata.xmp),
+        metadata.jpeg_segments,
+        _split(_APP13, _PHOTOSHOP, metadata.resources),
+    )
+    code = partial(
+        image.jpegsave_target, Q=_QUALITY, subsample_mode="off", keep="icc", background=255
+    )
+    vips.save_around(file, code, b"".join(segments), _after_jfif)
+
+
+def _after_jfif(head: bytes) -> int:
+    """JFIF's segment has to stay the first."""
+    return 4 + int.from_bytes(head[4:6]) if head[3] == _APP0 else 2
 
 
 def _segments(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
@@ -83,7 +94,7 @@ def _segments(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
 
 def _frames(index: bytes) -> int:
     """Count the pictures of a multi-picture index that are not previews or gain maps."""
-    pictures = exif.parse(index).get(_PICTURE_LIST, {}).get("data", b"")
+    pictures = directories.octets(exif.parse(index), _PICTURE_LIST)
     class_byte = 1 if index.startswith(b"MM") else 2
     return list(pictures[class_byte::16]).count(_FRAME_CLASS)
 

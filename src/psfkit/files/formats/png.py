@@ -4,6 +4,7 @@ import io
 import struct
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -56,16 +57,13 @@ def load(path: Path) -> tuple[pyvips.Image, Metadata]:
 
 def save(file: IO[bytes], pixels: np.ndarray, metadata: Metadata) -> None:
     image = vips.from_array(pixels, {"icc-profile-data": metadata.icc}, metadata.dpi)
-    coded = image.pngsave_buffer(compression=_COMPRESSION, filter="up", keep="icc")
-    file.write(coded[:_END_OF_HEADER])
-    if metadata.exif:
-        file.write(_chunk(b"eXIf", metadata.exif))
-    file.write(_chunk(b"iTXt", _XMP + bytes(5) + metadata.xmp))
+    chunks = _chunk(b"eXIf", metadata.exif) if metadata.exif else b""
+    chunks += _chunk(b"iTXt", _XMP + bytes(5) + metadata.xmp)
     if resources := metadata.resources:
         text = f"\nIPTC profile\n{len(resources):8}\n{resources.hex()}\n"
-        file.write(_chunk(b"zTXt", _HEX_IPTC + bytes(2) + zlib.compress(text.encode())))
-    file.write(metadata.png_chunks)
-    file.write(memoryview(coded)[_END_OF_HEADER:])
+        chunks += _chunk(b"zTXt", _HEX_IPTC + bytes(2) + zlib.compress(text.encode()))
+    code = partial(image.pngsave_target, compression=_COMPRESSION, filter="up", keep="icc")
+    vips.save_around(file, code, chunks + metadata.png_chunks, lambda _: _END_OF_HEADER)
 
 
 def _chunks(file: IO[bytes]) -> Iterator[tuple[bytes, bytes]]:
