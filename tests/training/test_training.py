@@ -55,6 +55,16 @@ def test_a_run_learns_and_one_stopped_by_nan_resumes_to_the_same_weights(tmp_pat
     assert resumed.read_bytes() == whole.read_bytes()
 
 
+def test_a_step_that_ruins_the_weights_is_never_saved_over_the_last_good_one(tmp_path, monkeypatch):
+    schedule, folder = Schedule(4, save_every=2, validation_batches=1), tmp_path / "run"
+    monkeypatch.setattr(Schedule, "rate_share", lambda _, step: math.inf if step == 3 else 1)
+    with pytest.raises(psfkit.PsfkitError, match=r"step 4; .*linear.checkpoint is the last good"):
+        train(Summing(), schedule, folder, Accelerator(cpu=True), print)
+    assert torch.load(folder / "linear.checkpoint", weights_only=True)["step"] == 2
+    with pytest.raises(psfkit.PsfkitError, match=r"not finite at step 0$"):
+        train(Summing(1), schedule, tmp_path / "new", Accelerator(cpu=True), print)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_a_cameras_file_is_its_ideal_picture_under_the_kernel_that_it_is_said_to_show(seed):
     torch.manual_seed(seed)

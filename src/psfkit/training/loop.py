@@ -1,5 +1,6 @@
 """The one training loop: resumable, on one or several processes, on the CPU or a GPU."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -81,12 +82,18 @@ def train(
     def scores(batch: Batch) -> dict[str, Tensor]:
         return recipe.scores(network, {key: t.to(accelerator.device) for key, t in batch.items()})
 
+    def diverged() -> PsfkitError:
+        kept = f"; {checkpoint} is the last good state" if checkpoint.exists() else ""
+        return PsfkitError(f"the loss is not finite at step {step}{kept}")
+
     def save(facts: dict[str, float]) -> None:
         network.eval()
         with torch.no_grad():
             results = [scores(batch) for batch in validation]
         network.train()
         facts |= {key: float(torch.stack([r[key] for r in results]).mean()) for key in results[0]}
+        if not math.isfinite(facts["loss"]):  # the last step did it, and no later one has shown it
+            raise diverged()
         state = {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "step": step}
         with naming(checkpoint), atomic_file(checkpoint, overwrite=True) as file:
             torch.save(state, file)
@@ -107,9 +114,7 @@ def train(
             if weight.grad is not None:
                 weight.grad.copy_(accelerator.reduce(weight.grad.contiguous(), "mean"))
         if not nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
-            raise PsfkitError(
-                f"the loss is not finite at step {step}; {checkpoint} is the last good state"
-            )
+            raise diverged()
         optimiser.step(schedule.rate_share(step))
         losses.append(loss.item())
         step += 1

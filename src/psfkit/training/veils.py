@@ -1,4 +1,7 @@
-"""Random glare: wide-tailed scatter that varies over the frame, and smooth coloured stray light."""
+"""Random glare: wide-tailed scatter that varies over the frame, and smooth coloured stray light.
+
+No network learns from it: the glare estimate is tuned and tested on it.
+"""
 
 import torch
 
