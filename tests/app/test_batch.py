@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import psfkit
-from psfkit.app.batch.cluster import _connected, run_on_ray
+from psfkit.app.batch.cluster import _connected, _resources, run_on_ray
 from psfkit.app.batch.tasks import Steps
 from psfkit.files import plan
 
@@ -85,6 +85,14 @@ def test_ray_gives_the_same_pixels_though_a_worker_is_killed(folder):
         ours = psfkit.read(Path("here", *one.target.parts[1:])).pixels
         assert np.abs(psfkit.read(one.target).pixels.astype(int) - ours).max() <= 1
     assert Path("killed").exists() and set(statuses(outcomes).values()) == {"done"}
+
+
+def test_a_photo_must_fit_one_machine_of_the_cluster():
+    machines = [{"memory": 1}, {"CPU": 4}, {"CPU": 2, "GPU": 1}]
+    nodes = [{"Alive": True, "Resources": one} for one in machines]
+    assert _resources(nodes, {"num_cpus": 2}) == {"num_cpus": 2, "num_gpus": 1}
+    with pytest.raises(psfkit.UsageError, match="has 6 cores"):
+        _resources(nodes, {"num_cpus": 6, "num_gpus": False})
 
 
 @pytest.mark.skipif(not shutil.which("exiftool"), reason="exiftool is not installed")

@@ -1,8 +1,8 @@
 """A batch on a Ray cluster, whose machines all see the files under the same paths."""
 
 import logging
-import math
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -20,6 +20,8 @@ WAITING_FOR_CORE = 2  # tasks; more would only take memory
 LOCAL_STORE_BYTES = 200 << 20  # pixels never pass through Ray's store
 # Ray would report its use to its makers, and let anyone on the network run code here.
 LOCAL_SETTINGS = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+# Ray's sockets lie in its folder, and macOS's own temporary one makes their paths too long.
+TEMPORARY = "/tmp" if sys.platform == "darwin" else None
 
 
 @contextmanager
@@ -32,7 +34,7 @@ def _connected(address: str) -> Iterator[Any]:
     if ray.is_initialized():
         yield ray
         return
-    with TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as folder:
+    with TemporaryDirectory(prefix="ray", dir=TEMPORARY, ignore_cleanup_errors=True) as folder:
         own: dict[str, Any] = {
             "include_dashboard": False,
             "object_store_memory": LOCAL_STORE_BYTES,
@@ -59,6 +61,22 @@ def _do(steps: Steps, job: Job, folder: str, store: str) -> Outcome:
     return steps(job)
 
 
+def _resources(nodes: list[dict[str, Any]], needs: dict[str, int]) -> dict[str, int]:
+    """Return what one photo asks for. Ray would wait for ever if no one machine had all of it."""
+    machines = [node["Resources"] for node in nodes if node["Alive"] and "CPU" in node["Resources"]]
+    cores = needs["num_cpus"]
+    gpus = int(needs.get("num_gpus", any("GPU" in one for one in machines)))
+    # A cluster that has no workers yet may start some when it is given tasks.
+    if machines and not any(one["CPU"] >= cores and one.get("GPU", 0) >= gpus for one in machines):
+        raise UsageError(f"no machine of the cluster has {cores} cores{' and a GPU' * gpus}")
+    return {"num_cpus": cores, "num_gpus": gpus}
+
+
+def _cause(error: Exception) -> str:
+    cause = getattr(error, "cause", error)
+    return str(cause).strip().partition("\n")[0] or type(cause).__name__
+
+
 def run_on_ray(
     address: str,
     jobs: Sequence[Job],
@@ -69,23 +87,15 @@ def run_on_ray(
 ) -> None:
     """`needs` are Ray's resources for one photo."""
     with _connected(address) as ray:
-        total = ray.cluster_resources()
-        needs = {"num_gpus": total.get("GPU", 0) > 0} | needs
-        if needs["num_cpus"] > total.get("CPU", math.inf) or needs["num_gpus"] > total.get(
-            "GPU", 0
-        ):
-            raise UsageError("the cluster has too few cores for so many threads, or has no GPU")
-        remote = ray.remote(max_retries=RETRIES, **{k: int(v) for k, v in needs.items()})(_do)
+        # Without `max_calls`, Ray starts a new worker for each task that has a GPU.
+        remote = ray.remote(max_retries=RETRIES, max_calls=0, **_resources(ray.nodes(), needs))(_do)
         shared, places = ray.put(steps), (str(Path.cwd()), str(store.folder().absolute()))
         waiting = iter(jobs)
         running: dict[Any, Job] = {}
         for number in range(1, len(jobs) + 1):
-            room = WAITING_FOR_CORE * max(int(ray.cluster_resources().get("CPU", 0)), 1) - len(
-                running
-            )
-            running |= {
-                remote.remote(shared, job, *places): job for job in islice(waiting, max(room, 0))
-            }
+            cores = max(int(ray.cluster_resources().get("CPU", 0)), 1)
+            room = max(WAITING_FOR_CORE * cores - len(running), 0)
+            running |= {remote.remote(shared, job, *places): job for job in islice(waiting, room)}
             (ready,), _ = ray.wait(list(running))
             job = running.pop(ready)
             try:
@@ -93,7 +103,7 @@ def run_on_ray(
             except UsageError as error:
                 raise getattr(error, "cause", error) from None
             except ray.exceptions.RayError as error:
-                cause = str(getattr(error, "cause", error)).strip().splitlines()[0]
-                outcome = Outcome(job.source, job.target, "failed", f"{job.source}: {cause}")
+                message = f"{job.source}: {_cause(error)}"
+                outcome = Outcome(job.source, job.target, "failed", message)
             finished(outcome)
             progress(number / len(jobs))
