@@ -52,13 +52,14 @@ class OneStepDiffusion(nn.Module):
                 schedule: Any = DDPMScheduler.from_pretrained(folder / "scheduler", **local)
                 tokenizer = CLIPTokenizer.from_pretrained(folder / "tokenizer", **local)
                 words = tokenizer("", padding="max_length", return_tensors="pt").input_ids
+                local["dtype"] = torch.float32  # or transformers computes in the file's own type
                 prompt = CLIPTextModel.from_pretrained(folder / "text_encoder", **local)(words)[0]
         except (OSError, ValueError) as error:
-            cause = str(error).strip().splitlines()[0]
+            cause = str(error).strip().partition("\n")[0]
             raise PsfkitError(f"the backbone {name} could not be loaded: {cause}") from error
         if schedule.config.prediction_type != "epsilon":
             raise PsfkitError(f"the backbone {name} does not predict noise, as SD-Turbo does")
-        self.register_buffer("prompt", prompt.float(), persistent=False)
+        self.register_buffer("prompt", prompt, persistent=False)
         self.time, self.signal = len(schedule) - 1, float(schedule.alphas_cumprod[-1])
         self.patch_px = self.unet.config.sample_size << len(self.vae.config.block_out_channels) - 1
         self.steps_px = (max(self.patch_px - OVERLAP_PX, OVERLAP_PX),) * 2
