@@ -7,13 +7,25 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load, save
 from torch import Tensor
 
 from psfkit.errors import PsfkitError
 
 KEY = "psfkit"  # of the document in the safetensors metadata
+LARGEST_HEADER_BYTES = 100_000_000  # safetensors' own limit
+# What Python and torch raise when a value is not of the type, size or range that was expected.
+_NONSENSE = (
+    ValueError,
+    TypeError,
+    AttributeError,
+    LookupError,
+    ArithmeticError,
+    AssertionError,
+    RuntimeError,
+)
 
 
 def _check_finite(tensors: Mapping[str, Tensor]) -> None:
@@ -29,36 +41,53 @@ def packed(document: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> bytes:
     return save(copies, {KEY: json.dumps(document, allow_nan=False)})
 
 
+def _document_of(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Return the document in a file's header. `safe_open` would need a path that is UTF-8."""
+    with Path(path).open("rb") as file:
+        length = int.from_bytes(file.read(8), "little")
+        header = file.read(min(length, LARGEST_HEADER_BYTES))
+    if not 0 < length == len(header):
+        raise SafetensorError
+    document = json.loads(json.loads(header).get("__metadata__", {}).get(KEY, "{}"))
+    json.dumps(document, allow_nan=False)  # Python's JSON reads NaN and infinity too
+    return document
+
+
 def kind_of(path: str | os.PathLike[str]) -> str | None:
     """Return what a file says that it holds. One that cannot be read is left to `opened`."""
-    with (
-        suppress(OSError, SafetensorError, ValueError, LookupError, TypeError),
-        safe_open(path, "pt") as file,
-    ):
-        return json.loads(file.metadata()[KEY])["kind"]
+    with suppress(OSError, SafetensorError, *_NONSENSE):
+        return _document_of(path)["kind"]
     return None
+
+
+@contextmanager
+def described(path: str | os.PathLike[str], kind: str, newest: int) -> Iterator[dict[str, Any]]:
+    """Yield a file's document, from its header alone. Failing to make sense of it means damage."""
+    try:
+        document = _document_of(path)
+        if document.get("kind") != kind:
+            raise PsfkitError(f"is not a psfkit {kind} file")
+        if (version := document["format_version"]) > newest:
+            raise PsfkitError(f"is of format {version}, which needs a newer psfkit")
+        yield document
+    except SafetensorError as error:
+        raise PsfkitError(f"is damaged, cut short, or not a psfkit {kind} file") from error
+    except KeyError as error:
+        raise PsfkitError(f"is damaged: {error} is missing") from error
+    except _NONSENSE as error:
+        raise PsfkitError("is damaged: " + str(error).partition("\n")[0]) from error
 
 
 @contextmanager
 def opened(
     path: str | os.PathLike[str], kind: str, newest: int
 ) -> Iterator[tuple[dict[str, Any], dict[str, Tensor]]]:
-    """Yield a file's document and float32 tensors. Failing to make sense of them means damage."""
-    Path(path).open("rb").close()  # the system's own words for a file that cannot be read
-    try:
-        with safe_open(path, "pt") as file:
-            document = json.loads((file.metadata() or {}).get(KEY, "{}"))
-            if document.get("kind") != kind:
-                raise PsfkitError(f"is not a psfkit {kind} file")
-            if (version := document["format_version"]) > newest:
-                raise PsfkitError(f"is of format {version}, which needs a newer psfkit")
-            # Copied, so that they outlive any change to the file.
-            tensors = {name: file.get_tensor(name).float().clone() for name in file.keys()}  # noqa: SIM118
+    """Yield a file's document, as `described` does, and its tensors as float32."""
+    with described(path, kind, newest) as document:
+        stored = load(Path(path).read_bytes())
+        if any(tensor.is_complex() for tensor in stored.values()):
+            raise ValueError("it holds complex numbers")
+        # Copied, so that they are aligned as torch's own are.
+        tensors = {name: tensor.to(torch.float32, copy=True) for name, tensor in stored.items()}
         _check_finite(tensors)
         yield document, tensors
-    except SafetensorError as error:
-        raise PsfkitError(f"is damaged, cut short, or not a psfkit {kind} file") from error
-    except KeyError as error:
-        raise PsfkitError(f"is damaged: {error} is missing") from error
-    except (ValueError, TypeError, AttributeError, OverflowError, RuntimeError) as error:
-        raise PsfkitError(f"is damaged: {str(error).splitlines()[0]}") from error

@@ -128,3 +128,11 @@ def test_sparse_settings_give_the_one_that_fits_or_none(camera, corrected):
     store.add(replace(named(camera), settings=settings))
     assert "found" in corrected(TAGS | {"focal_mm": 28, "f_number": 2.8})[1]
     assert "is for 200 mm" in corrected(TAGS | {"focal_mm": 90, "f_number": 2.8})[1]
+
+
+def test_the_store_is_listed_by_headers_and_damaged_kernels_are_passed_over(camera, corrected):
+    path = store.folder() / f"{store.add(named(camera))}.psf"
+    path.write_bytes(path.read_bytes()[:-9])
+    assert [entry.title for entry in store.entries()] == ["50mm f1.8 on Maker M1"]
+    _, said = corrected(TAGS, strength=0)
+    assert "passed over" in said and "found" not in said

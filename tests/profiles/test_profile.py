@@ -1,4 +1,5 @@
 import json
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -66,6 +67,12 @@ def test_everything_survives_the_file(tmp_path):
         full_profile().save(tmp_path / "a.psf")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_a_path_need_not_be_utf_8(tmp_path):
+    full_profile().save(tmp_path / "caf\udce9.psf")
+    assert_same(Profile.load(tmp_path / "caf\udce9.psf"), full_profile())
+
+
 def test_a_stored_file_of_format_1_opens_whole():
     assert_same(Profile.load(FORMAT_1), full_profile())
 
@@ -92,6 +99,7 @@ def test_the_centre_is_at_half_the_size_rounded_down_and_padding_is_trimmed(size
     [
         (np.full((3, 3), np.nan), "NaN"),
         (np.zeros((3, 3)), "sums to zero"),
+        (np.full((3, 3), 1e308), "too large"),
         (np.array([[1.0, -1], [-1, 1]]), "sums to zero"),
         (np.ones((257, 257)), "limit is 255"),
         (np.ones((3, 4)), "shaped"),
@@ -116,6 +124,16 @@ def test_bad_kernels_are_refused_with_the_cause(array, cause):
         (lambda _, tensors: tensors["fields/0/kernels"].mul_(np.nan), "NaN"),
         (lambda _, tensors: tensors["fields/0/kernels"].zero_(), "sum to 1"),
         (lambda _, tensors: tensors["fields/0/offsets_px"].fill_(1e9), "255 px"),
+        (lambda document, _: document.update(frame_px=[10**30, 9]), "out of range"),
+        (lambda document, _: document["made"].update(shots=np.nan), "damaged"),
+        (lambda _, tensors: tensors["fields/0/uncertainty"].fill_(1e7), "uncertainty"),
+        (lambda _, tensors: tensors["fields/1/wavefronts"].resize_(1, 2, 1, 0), "wavefronts"),
+        (
+            lambda _, tensors: tensors["fields/0/kernels"][..., 0, ::18].add_(
+                torch.tensor([9, -9])
+            ),
+            "centre of mass",
+        ),
     ],
 )
 def test_a_damaged_profile_names_the_cause(tmp_path, damage, cause):

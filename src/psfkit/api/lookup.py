@@ -39,7 +39,8 @@ def stored_lens(
     colour = "camera" if photo.metadata.sensing else "rendered"
     # Best is the photo's own frame, then its kind of colours.
     for key in sorted(groups, key=lambda key: (key[0] != size, key[1] != colour, not key[2])):
-        profile = store.together(tuple(groups[key]))
+        if not (profile := store.together(tuple(groups[key]))):
+            continue
         try:
             if problem := mismatch(photo, profile, focal_mm, f_number):
                 raise PsfkitError(problem)
@@ -49,9 +50,8 @@ def stored_lens(
         except PsfkitError as error:
             problems.append(str(error))
             continue
-        resized = not (crop or photo.metadata.sensing) and max(profile.frame_px) > RESIZED * max(
-            size
-        )
+        is_smaller = max(profile.frame_px) > RESIZED * max(size)
+        resized = is_smaller and not (crop or photo.metadata.sensing)
         how = ", taking the photo to be a reduced copy and no crop" * resized
         log.info(f"found the stored profile of {profile.title}{how}")
         return known

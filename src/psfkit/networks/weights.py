@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import nn
@@ -11,6 +11,7 @@ from psfkit.errors import naming
 from psfkit.tensor_files import opened, packed
 
 FORMAT_VERSION = 1
+LARGEST_SIZE = 4096  # of a width or a count of layers; building far more would take minutes
 SHIPPED = Path(__file__).parents[1] / "weights"
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -31,6 +32,14 @@ def weights_bytes(network: nn.Module, steps: int) -> bytes:
     return packed(document, {name: t.half() if t.is_floating_point() else t for name, t in state})
 
 
+def _check_sizes(config: Any) -> None:
+    if isinstance(config, dict | list):
+        for part in config.values() if isinstance(config, dict) else config:
+            _check_sizes(part)
+    elif type(config) is int and not 0 < config <= LARGEST_SIZE:
+        raise ValueError(f"its configuration has a size of {config}")
+
+
 def load_network(
     kind: type[Network], path: str | os.PathLike[str] | None = None, within: str | None = None
 ) -> Network:
@@ -44,10 +53,14 @@ def load_network(
         config, prefix = (
             (document["config"][own], f"{own}.") if within else (document["config"], "")
         )
+        _check_sizes(config)
         with torch.device("meta"):
             network = kind(**config)
         tensors = {k.removeprefix(prefix): t for k, t in stored.items() if k.startswith(prefix)}
         for name, tensor in tensors.items():
+            # Scalars count batches, and were not stored as halves.
+            if tensor.ndim and not tensor.half().isfinite().all():
+                raise ValueError(f"{name} is out of range")
             if tensor.ndim == 4:
                 tensors[name] = tensor.contiguous(memory_format=torch.channels_last)
         network.load_state_dict(tensors, assign=True)

@@ -1,6 +1,7 @@
 """Kernels from other tools: arrays (rows, columns, channels, k, k), or one kernel (k, k)."""
 
 import os
+from tokenize import TokenError
 
 import numpy as np
 import torch
@@ -18,9 +19,12 @@ def open_kernels(path: str | os.PathLike[str]) -> np.ndarray:
     """Return the array in a .npy file, mapped rather than read."""
     with naming(path):
         try:
-            return np.lib.format.open_memmap(path, "r")
-        except (ValueError, OverflowError) as error:
-            raise PsfkitError(f"is not a whole .npy file of numbers ({error})") from error
+            with np.errstate(over="raise"):
+                return np.lib.format.open_memmap(path, "r")
+        # The header is a Python literal, so Python's own parser may fail on it.
+        except (ValueError, TypeError, ArithmeticError, SyntaxError, TokenError) as error:
+            cause = str(error).partition("\n")[0]
+            raise PsfkitError(f"is not a whole .npy file of numbers ({cause})") from error
 
 
 def checked_kernels(array: np.ndarray) -> Tensor:
@@ -46,6 +50,8 @@ def checked_kernels(array: np.ndarray) -> Tensor:
         node, where = nodes[row, column], f"the kernel in row {row}, column {column}"
         if not np.isfinite(node).all():
             raise PsfkitError(f"{where} holds NaN or infinity")
+        if np.abs(node).max() > np.finfo(np.float32).max:
+            raise PsfkitError(f"{where} holds values too large to add up")
         totals = node.sum((1, 2), dtype=float)
         if (totals <= LEAST_SUM * np.abs(node).sum((1, 2), dtype=float)).any():
             raise PsfkitError(f"{where} sums to zero or less, so it passes no light")

@@ -111,7 +111,7 @@ class Profile:
 
     @property
     def title(self) -> str:
-        return (self.lens or "an unnamed lens") + (f" on {self.camera}" if self.camera else "")
+        return title_of(self.lens, self.camera)
 
     def setting_for(self, focal_mm: float | None = None, f_number: float | None = None) -> Setting:
         """Return the setting at a focal length and an aperture: between others, or the nearest."""
@@ -171,6 +171,10 @@ class Profile:
                 f"most of a kernel lies outside {size} px: ask for up to {psf_field.size_px}"
             )
         return normalised(kernels).cpu().numpy()
+
+
+def title_of(lens: str | None, camera: str | None) -> str:
+    return (lens or "an unnamed lens") + (f" on {camera}" if camera else "")
 
 
 def _spans(values: list[float | None], wanted: float | None) -> bool:

@@ -7,18 +7,20 @@ import hashlib
 import logging
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 from platformdirs import user_data_path
 
 from psfkit.atomic import write_bytes
 from psfkit.errors import PsfkitError, naming
-from psfkit.profiles.profile import Profile, Setting
-from psfkit.profiles.storage import load_profile, profile_bytes
+from psfkit.profiles.profile import Profile, Setting, title_of
+from psfkit.profiles.storage import Label, load_label, load_profile, profile_bytes
 
+Loaded = TypeVar("Loaded")
 log = logging.getLogger("psfkit")
 
 
@@ -33,33 +35,32 @@ def same_name(first: str | None, second: str | None) -> bool:
 
 
 @dataclass(frozen=True)
-class Entry:
-    """What a stored profile is for."""
+class Entry(Label):
+    """A stored profile, as far as its header tells."""
 
     path: Path
-    title: str
-    camera: str | None
-    lens: str | None
-    frame_px: tuple[int, int]
-    colour: str
-    method: str | None
-    settings: tuple[tuple[float | None, float | None], ...]  # focal length and f-number
 
     @property
     def name(self) -> str:
         return self.path.stem
 
+    @property
+    def title(self) -> str:
+        return title_of(self.lens, self.camera)
 
-@lru_cache(maxsize=4096)
-def _entry(path: Path, _changed_ns: int) -> Entry | None:
+
+def _unless_damaged(load: Callable[[Path], Loaded], path: Path) -> Loaded | None:
     try:
-        one = load_profile(path)
+        return load(path)
     except PsfkitError as error:
         log.warning(f"a stored profile is passed over: {error}")
         return None
-    settings = tuple((setting.focal_mm, setting.f_number) for setting in one.settings)
-    method = one.made.get("method")
-    return Entry(path, one.title, one.camera, one.lens, one.frame_px, one.colour, method, settings)
+
+
+@lru_cache(maxsize=4096)
+def _entry(path: Path, _changed_ns: int) -> Entry | None:
+    label = _unless_damaged(load_label, path)
+    return Entry(**vars(label), path=path) if label else None
 
 
 def entries() -> list[Entry]:
@@ -98,9 +99,11 @@ def remove(name: str) -> Path:
 
 
 @lru_cache(maxsize=4)
-def together(alike: Sequence[Entry]) -> Profile:
+def together(alike: Sequence[Entry]) -> Profile | None:
     """Return one profile with the settings of entries of one frame; of twins, the surer."""
-    profiles = [load_profile(entry.path) for entry in alike]
+    profiles = [one for entry in alike if (one := _unless_damaged(load_profile, entry.path))]
+    if not profiles:
+        return None
     best: dict[tuple[float | None, float | None], Setting] = {}
     settings = (setting for profile in profiles for setting in profile.settings)
     for setting in sorted(settings, key=lambda one: round(float(one.field.uncertainty.mean()), 2)):
