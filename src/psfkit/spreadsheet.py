@@ -1,10 +1,19 @@
-"""Cells that a spreadsheet only displays."""
+"""Tables that a spreadsheet only displays."""
 
+import csv
+import io
+import re
+from collections.abc import Iterable
 from typing import Any
 
+_FORMULA = re.compile(r"(?!-[\d.]+\Z)[\s=+@-]")  # how one can begin, but for a negative number
 
-def inert(value: Any) -> Any:
-    """Return a cell that no spreadsheet takes for a formula."""
-    if isinstance(value, str) and (value[:1].isspace() or value.startswith(tuple("=+-@"))):
-        return f"'{value}"
-    return value
+
+def _inert(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def as_csv(rows: Iterable[Iterable[Any]]) -> str:
+    """Return rows as CSV in which no spreadsheet takes a cell for a formula."""
+    csv.writer(text := io.StringIO()).writerows(map(_inert, row) for row in rows)
+    return text.getvalue()

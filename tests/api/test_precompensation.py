@@ -94,6 +94,8 @@ def test_blur_past_helping_says_what_would_help():
     assert "from 6 cm to 12 cm" in lines[0] and "hold the screen closer" in lines[1]
     with pytest.raises(PsfkitError, match=r"past helping.*closer"):
         Precompensator(Eye(sphere=-20, distance_cm=70, ppi=400))
+    with pytest.raises(PsfkitError, match=r"degrees wide.*past helping"):  # 5 m, as cm
+        Precompensator(Eye(sphere=2, distance_cm=5, ppi=30, age=70, pupil_mm=6))
 
 
 @pytest.mark.parametrize("method", ["default", "fast"])

@@ -1,4 +1,5 @@
 import csv
+import re
 
 import numpy as np
 import pytest
@@ -51,6 +52,8 @@ def test_unanimous_answers_are_counted(tmp_path):
 def test_a_spreadsheets_own_csv_gives_the_same_result(tmp_path):
     lines = simulated(0.4, 0, 0.3, 4)
     european = [line.replace(",", ";").replace(".", ",").title() + "\r" for line in lines]
+    european[1] = european[1].replace("Photo", "\uff30hoto").replace("Screen", "\uff33creen")
+    european[2] = re.sub(r"(,\d\d);", r"\1E+00;", european[2])
     assert analysed(tmp_path, [*european, ";;;"], "utf-8-sig") == analysed(tmp_path, lines)
 
 
@@ -59,8 +62,13 @@ def test_a_spreadsheets_own_csv_gives_the_same_result(tmp_path):
     [
         ([], "no header"),
         ([HEADER.replace("axis", "angle")], "column each for axis"),
-        ([HEADER, "1,maybe,photo,-1,0,0,a,b"], "line 2: the choice must be left or right"),
+        (
+            [HEADER, "1,maybe,photo,-1,0,0,a,b"],
+            "line 2: the choice must be left or right, not 'maybe'",
+        ),
         ([HEADER, "1,left,photo,-1,0,0,a,b"], "10 answers"),
+        ([HEADER, f"1,left,photo,{'9' * 400},0,0,a,b"], "line 2: the sphere must be from"),
+        ([HEADER, '"', 200_000 * "a"], "line 3: field larger"),
     ],
 )
 def test_bad_answers_name_the_cause(tmp_path, lines, message):
@@ -82,3 +90,11 @@ def test_drawn_trials_show_each_method_on_the_side_that_the_csv_says(tmp_path, s
         assert (left > right) == (row["left"] == "fast") and row["category"] == "screen"
     with pytest.raises(psfkit.PsfkitError, match="not empty"):
         study.draw([tmp_path / "text"], tmp_path / "trials", **options)
+
+
+def test_a_study_that_fails_halfway_leaves_nothing_in_the_way(tmp_path, sharp):
+    psfkit.write(image := tmp_path / "a.png", sharp[:8, :8, 0])
+    options = {"methods": ("fast", "none"), "pairs": 2, "progress": lambda _: image.unlink()}
+    with pytest.raises(psfkit.PsfkitError, match=r"a\.png: no such file"):
+        study.draw([image], tmp_path / "trials", **options)
+    assert not list((tmp_path / "trials").iterdir())

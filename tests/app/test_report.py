@@ -88,6 +88,8 @@ def test_names_stay_text_and_the_page_loads_nothing(tmp_path):
         ("min_mtf50_corner = 0,1", "line 1.*TOML"),
         ('min_mtf50_corner = "0.1"', "must be a number"),
         ("min_mtf50_corner = nan", "must be a number"),
+        pytest.param("min_coverage = " + "9" * 400, "must be a number", id="beyond floats"),
+        pytest.param("min_coverage = " + "[" * 2000, "TOML", id="endless brackets"),
         ("min_mtf50_corner_lpmm = 30", "--pitch-um"),
     ],
 )

@@ -16,6 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import psfkit
 from psfkit.api.layout import upright
+from psfkit.app.web.shelf import Shelf
 
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -251,3 +252,22 @@ def test_an_eye_is_tuned_and_the_study_taken_by_keyboard(visit):
     rows = list(csv.DictReader(saved(page, "Save the answers").path().read_text().splitlines()))
     assert [row["choice"] for row in rows] == ["right", "left"]
     assert not rows[0]["participant"].startswith("=") and "/" not in rows[0]["image"]
+
+
+def test_the_shelf_keeps_whole_files_and_drops_the_least_recently_used(tmp_path, monkeypatch):
+    monkeypatch.setattr("psfkit.app.web.shelf.MOST_BYTES", 25)
+    shelf, items = Shelf(tmp_path), []
+    for name in "abc":
+        with shelf.new(name) as item:
+            item.path.write_bytes(bytes(10))
+        items.append(item)
+        assert shelf[items[0].token].name == "a"
+    with pytest.raises(ZeroDivisionError), shelf.new("d") as item:
+        item.path.write_bytes(bytes(1 // 0))
+    assert {path.name for path in tmp_path.iterdir()} == {items[0].token, items[2].token}
+
+
+def test_answers_to_a_file_that_is_no_sheet_name_it(client, tmp_path):
+    (path := tmp_path / "a.csv").write_text('"' + 200_000 * "a")
+    job = ordered(client, "answers", sheet=sent(client, path), choices=["left"])
+    assert job["error"].startswith("a.csv: is not the sheet")

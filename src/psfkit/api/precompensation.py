@@ -18,7 +18,7 @@ from psfkit.display.canvas import Canvas
 from psfkit.display.methods import CONTENTS, METHODS
 from psfkit.display.stream import Stream
 from psfkit.display.viewer import Viewer
-from psfkit.errors import PsfkitError, UsageError
+from psfkit.errors import PsfkitError, UsageError, naming
 from psfkit.files import LINEAR, PRECOMPENSATED, SRGB, Photo, developed
 from psfkit.files.photo import white_of
 from psfkit.optics.prescription import Eye
@@ -162,7 +162,11 @@ def _check_size(shape: Sequence[int]) -> None:
 
 
 def _viewer_of(psf: Psf, coded: bool) -> Viewer:
-    array = open_kernels(psf) if isinstance(psf, str | os.PathLike) else np.asarray(psf)
+    if isinstance(psf, str | os.PathLike):
+        array = open_kernels(psf)
+        with naming(psf):
+            return _viewer_of(array, coded)
+    array = np.asarray(psf)
     if array.ndim == 3 and array.shape[2] == 3 != array.shape[0]:  # as a picture holds it
         array = np.moveaxis(array, 2, 0)
     kernels = checked_kernels(array[None, None] if array.ndim == 3 else array)

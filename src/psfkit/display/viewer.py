@@ -17,6 +17,9 @@ from psfkit.profiles.exchange import LARGEST_KERNEL_PX
 # The eye that is expected, then one with less blur and one with more: the error of focus in
 # dioptres, that of the pupil in mm, and a weight. Eyes between these fare no worse.
 SPREAD = ((0.0, 0.0, 1.0), (-0.5, -1.0, 0.25), (0.5, 1.0, 0.15))
+# A kernel's width times the pupil's. Diffraction then takes 2,000 samples across the pupil, and
+# the time grows with their cube.
+WIDEST_RAD_MM = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,11 @@ class Viewer:
                     raise PsfkitError(
                         f"the blur is about {size} px wide on this screen, and the limit is "
                         f"{LARGEST_KERNEL_PX}"
+                    )
+                if (width_rad := size * eye.pixel_rad) * state[1] > WIDEST_RAD_MM:
+                    raise PsfkitError(
+                        f"the blur is about {math.degrees(width_rad):.0f} degrees wide, which is "
+                        "too wide to work out"
                     )
                 kernels.append(eye_psf(eye, *state))
                 weights.append(share * weight)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from psfkit.errors import UsageError
 
 PLANO = ("plano", "pl", "plan", "ds", "sph", "sphere", "-", "")
+NUMBER = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
 POWERS = ("sphere", "cylinder")
 UNITS = {"axis": "\u00b0|o|deg", **dict.fromkeys(POWERS, "d|ds|dc|dpt|sph|cyl")}
 RANGES = {
@@ -36,7 +37,7 @@ def parse_number(value: str | float, name: str) -> float:
         return 0.0
     before = "[x\u00d7]?" if name == "axis" else ""
     units = UNITS.get(name, name.rpartition("_")[2])
-    if not (match := re.fullmatch(rf"{before}([+-]?(?:\d+\.?\d*|\.\d+))(?:{units})?\.?", text)):
+    if not (match := re.fullmatch(rf"{before}({NUMBER})(?:{units})?\.?", text)):
         example = " such as -2.25, or plano" * (name in POWERS)
         raise UsageError(f"the {name} must be a number{example}, not {value!r}")
     if name in POWERS and re.fullmatch(r"[+-]?\d{3}", match[1]):
@@ -46,11 +47,21 @@ def parse_number(value: str | float, name: str) -> float:
 
 def parse_zernike(text: str) -> dict[int, float]:
     """Return the terms of text such as "7=0.12 12=-0.05"."""
-    pairs = re.findall(r"(?i)z?(\d+)\s*=\s*([^\s;=]+?)(?:[\s;]+|,\s*(?=z?\d+\s*=)|$)", text.strip())
+    pairs = re.findall(
+        r"(?i)z?(\d{1,9})\s*=\s*([^\s;=]+?)(?:[\s;]+|,\s*(?=z?\d+\s*=)|$)", text.strip()
+    )
     terms = {int(index): parse_number(value, "Zernike term") for index, value in pairs}
     if not terms or len(terms) != text.count("="):
         raise UsageError(f"Zernike terms are written once each, like 7=0.12 12=-0.05, not {text!r}")
     return terms
+
+
+def parse_in_range(given: str | float, name: str) -> float:
+    """Return the number for one of an Eye's fields."""
+    value, (least, greatest) = parse_number(given, name), RANGES[name]
+    if not least <= value <= greatest:
+        raise UsageError(f"the {name} must be from {least} to {greatest}, not {given!r}")
+    return value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,11 +85,9 @@ class Eye:
     def __post_init__(self) -> None:
         if isinstance(self.axis, str) and not self.axis.strip(" -\u2013\u2014"):
             object.__setattr__(self, "axis", None)
-        for name, (least, greatest) in RANGES.items():
+        for name in RANGES:
             if (given := getattr(self, name)) is not None:
-                object.__setattr__(self, name, value := parse_number(given, name))
-                if not least <= value <= greatest:
-                    raise UsageError(f"the {name} must be from {least} to {greatest}, not {given}")
+                object.__setattr__(self, name, parse_in_range(given, name))
         if self.cylinder and self.axis is None:
             raise UsageError("a cylinder needs its axis")
         # One eye has one spelling: a minus cylinder, and an axis under 180.

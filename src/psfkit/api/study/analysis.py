@@ -3,17 +3,19 @@
 import csv
 import math
 import os
-from importlib.util import find_spec
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from scipy.special import expit
 
-from psfkit.errors import PsfkitError, UsageError, naming
-from psfkit.optics.prescription import parse_number
+from psfkit.errors import PsfkitError, naming, require_extra
+from psfkit.optics.prescription import parse_in_range
 
-NEEDED = ("participant", "choice", "left", "right", "category", "sphere", "cylinder", "axis")
+EYE = ("sphere", "cylinder", "axis")
+NEEDED = ("participant", "choice", "left", "right", "category", *EYE)
 LEAST_ANSWERS = 10
 PRIOR_SD = 2.0  # of each fixed effect, in log odds
 CREDIBLE_SDS = 1.96
@@ -21,47 +23,32 @@ CREDIBLE_SDS = 1.96
 
 def _answers(path: Path) -> list[dict[str, Any]]:
     """Return the rows that have a choice, with the method that was `picked`."""
-    lines = path.read_text("utf-8-sig", errors="replace").splitlines()
-    first = next(
-        (
-            n
-            for n, line in enumerate(lines)
-            if "participant" in line.lower() and "choice" in line.lower()
-        ),
-        None,
-    )
-    if first is None:
+    lines = normalize("NFKC", path.read_text("utf-8-sig", errors="replace")).lower().splitlines()
+    headers = (n for n, line in enumerate(lines) if "participant" in line and "choice" in line)
+    if (first := next(headers, None)) is None:
         raise PsfkitError(f"has no header with {', '.join(NEEDED)}; save it as UTF-8 CSV")
-    table = csv.reader(
-        lines[first:], delimiter=max(",;\t", key=lines[first].count), skipinitialspace=True
-    )
-    header, answers = [name.strip().lower() for name in next(table)], []
-    if missing := [name for name in NEEDED if header.count(name) != 1]:
-        raise PsfkitError(f"needs one column each for {', '.join(missing)}")
-    for cells in table:
-        row: dict[str, Any] = dict.fromkeys(header, "") | dict(
-            zip(header, (cell.strip().lower() for cell in cells), strict=False)
-        )
-        if not row["choice"] or row["choice"] == "choice":
-            continue
-        try:
-            sides = {
-                "l": row["left"],
-                "r": row["right"],
-                "left": row["left"],
-                "right": row["right"],
-            }
-            row["picked"] = sides.get(row["choice"], row["choice"])
-            if not all(row[name] for name in NEEDED):
-                raise PsfkitError(f"{next(name for name in NEEDED if not row[name])} is empty")
-            if row["picked"] not in sides.values() or row["category"] not in ("photo", "screen"):
-                raise PsfkitError(
-                    "the choice must be left or right, and the category photo or screen"
-                )
-            answers.append(row | {name: parse_number(row[name], name) for name in NEEDED[-3:]})
-        except PsfkitError as error:
-            raise PsfkitError(f"line {first + table.line_num}: {error}") from None
-    return answers
+    delimiter = max(",;\t", key=lines[first].count)
+    table = csv.reader(lines[first:], delimiter=delimiter, skipinitialspace=True)
+    try:
+        header = [name.strip() for name in next(table)]
+        if missing := [name for name in NEEDED if header.count(name) != 1]:
+            raise PsfkitError(f"needs one column each for {', '.join(missing)}")
+        rows = (dict(zip_longest(header, map(str.strip, cells), fillvalue="")) for cells in table)
+        return [_answer(row) for row in rows if row["choice"] not in ("", "choice")]
+    except (PsfkitError, csv.Error) as error:
+        raise PsfkitError(f"line {first + table.line_num}: {error}") from None
+
+
+def _answer(row: dict[str, str]) -> dict[str, Any]:
+    if empty := [name for name in NEEDED if not row[name]]:
+        raise PsfkitError(f"{empty[0]} is empty")
+    sides = {word: row[side] for side in ("left", "right") for word in (side, side[0])}
+    picked = sides.get(row["choice"], row["choice"])
+    if picked not in sides.values():
+        raise PsfkitError(f"the choice must be left or right, not {picked!r}")
+    if row["category"] not in ("photo", "screen"):
+        raise PsfkitError(f"the category must be photo or screen, not {row['category']!r}")
+    return row | {"picked": picked} | {name: parse_in_range(row[name], name) for name in EYE}
 
 
 def _fitted(
@@ -99,8 +86,7 @@ def analyse(answers: str | os.PathLike[str]) -> list[dict[str, Any]]:
     The models give the log odds that the `preferred` method is picked over the `other`. They are
     None if it always was.
     """
-    if not find_spec("statsmodels"):
-        raise UsageError("this needs the `study` extra: pip install '.[study]' in psfkit's folder")
+    require_extra("the analysis", "study", "statsmodels")
     with naming(answers):
         by_pair: dict[frozenset[str], list[dict[str, Any]]] = {}
         for row in _answers(Path(answers)):

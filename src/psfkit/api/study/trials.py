@@ -1,11 +1,10 @@
 """Randomised pairs of retinal images for a two-alternative test (section 3.8)."""
 
-import csv
-import io
 import os
 import random
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
@@ -16,10 +15,10 @@ from psfkit.atomic import write_bytes
 from psfkit.display.methods import METHODS
 from psfkit.errors import PsfkitError, UsageError, naming
 from psfkit.optics.ellipse import draw_prescription, ellipse_psf
-from psfkit.spreadsheet import inert
+from psfkit.spreadsheet import as_csv
 
 SIDE_PX, GAP_PX = 512, 32
-UNTREATED = "none"
+UNTREATED, SHEET = "none", "answers.csv"
 COLUMNS = (
     "participant",
     "picture",
@@ -43,6 +42,12 @@ def _retinal(photo: files.Photo, kernel: np.ndarray, method: str) -> np.ndarray:
     return both[:, :SIDE_PX] if method == UNTREATED else both[:, SIDE_PX:]
 
 
+def _side_by_side(source: Path, prescription: list[float], methods: list[str]) -> files.Photo:
+    photo, kernel = files.developed(files.read(source)), ellipse_psf(*prescription).numpy()
+    left, right = (_retinal(photo, kernel, method) for method in methods)
+    return files.Photo(np.hstack([left, np.zeros_like(left[:, :GAP_PX]), right]), photo.tone)
+
+
 def draw(
     images: Sequence[str | os.PathLike[str]],
     output: str | os.PathLike[str],
@@ -64,22 +69,24 @@ def draw(
         raise UsageError("a study needs a participant and a pair")
     sources, folder = files.find_shots([Path(one) for one in images], dumps=False), Path(output)
     with naming(folder):
-        if folder.exists() and any(folder.iterdir()):
+        if any(folder.glob("[!.]*")):
             raise PsfkitError("is not empty; a study needs a folder of its own")
-    chance, generator, rows = random.Random(seed), torch.Generator().manual_seed(seed), []
-    for participant, trial in np.ndindex(participants, pairs):
-        source, sides = chance.choice(sources), chance.sample(sorted(set(methods)), 2)
-        prescription = [round(value, 2) for value in draw_prescription(generator)]
-        photo, kernel = files.developed(files.read(source)), ellipse_psf(*prescription).numpy()
-        left, right = (_retinal(photo, kernel, method) for method in sides)
-        picture = np.hstack([left, np.zeros_like(left[:, :GAP_PX]), right])
-        name = f"{participant + 1:03}-{trial + 1:03}.png"
-        files.write(folder / name, files.Photo(picture, photo.tone))
-        category = "screen" if source.parent.name.lower() in SCREEN_FOLDERS else "photo"
-        rows.append(
-            [participant + 1, name, "", inert(str(source)), category, *prescription, *sides]
-        )
-        progress(len(rows) / (participants * pairs))
-    csv.writer(text := io.StringIO()).writerows([COLUMNS, *rows])
-    write_bytes(folder / "answers.csv", text.getvalue().encode(errors="replace"), overwrite=False)
-    return folder / "answers.csv"
+        folder.mkdir(parents=True, exist_ok=True)
+        # Hidden until all are drawn, so that a run that fails can simply be repeated.
+        hidden = TemporaryDirectory(prefix=".psfkit-", dir=folder)
+    chance, generator, rows = random.Random(seed), torch.Generator().manual_seed(seed % 2**64), []
+    with hidden as unfinished:
+        for participant, trial in np.ndindex(participants, pairs):
+            source, sides = chance.choice(sources), chance.sample(sorted(set(methods)), 2)
+            prescription = [round(value, 2) for value in draw_prescription(generator)]
+            name = f"{participant + 1:03}-{trial + 1:03}.png"
+            files.write(Path(unfinished, name), _side_by_side(source, prescription, sides))
+            category = "screen" if source.parent.name.lower() in SCREEN_FOLDERS else "photo"
+            rows.append([participant + 1, name, "", str(source), category, *prescription, *sides])
+            progress(len(rows) / (participants * pairs))
+        sheet = as_csv([COLUMNS, *rows]).encode(errors="replace")
+        write_bytes(Path(unfinished, SHEET), sheet, overwrite=False)
+        with naming(folder):
+            for path in sorted(Path(unfinished).iterdir()):
+                path.rename(folder / path.name)
+    return folder / SHEET

@@ -1,10 +1,10 @@
 """The limits that a lens must keep to: keys such as `min_mtf50_corner` and `max_decentring`."""
 
-import math
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from psfkit.errors import PsfkitError, UsageError, naming
 
@@ -20,10 +20,10 @@ EXAMPLE = "min_mtf50_corner = 0.15"
 def read_limits(path: Path) -> dict[str, float]:
     with naming(path):
         try:
-            return checked_limits(tomllib.loads(path.read_text("utf-8-sig")))
+            return checked_limits(tomllib.loads(normalize("NFKC", path.read_text("utf-8-sig"))))
         except UnicodeDecodeError as error:
             raise PsfkitError("is not UTF-8 text; save it as UTF-8") from error
-        except tomllib.TOMLDecodeError as error:
+        except (ValueError, RecursionError) as error:  # of syntax, or endless digits or brackets
             raise PsfkitError(f"{error}; each line is TOML, like {EXAMPLE}") from error
 
 
@@ -35,11 +35,7 @@ def checked_limits(limits: Mapping[str, Any]) -> dict[str, float]:
             raise PsfkitError(
                 f"there is no limit {given!r}: use min_ or max_ and one of {', '.join(FIGURES)}"
             )
-        if (
-            isinstance(value, bool)
-            or not isinstance(value, int | float)
-            or not math.isfinite(value)
-        ):
+        if isinstance(value, bool) or not (isinstance(value, int | float) and abs(value) < 1e9):
             raise PsfkitError(f"{given} must be a number without quotes, like {EXAMPLE}")
         if key in checked:
             raise PsfkitError(f"{given} is given twice")

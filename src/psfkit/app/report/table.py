@@ -1,12 +1,10 @@
 """A report as CSV, with a row for each entry."""
 
-import csv
-import io
 from collections.abc import Sequence
 
 from psfkit.app.report.entries import Entry
 from psfkit.app.report.limits import FIGURES
-from psfkit.spreadsheet import inert
+from psfkit.spreadsheet import as_csv
 
 ABOUT = ("profile", "camera", "lens", "focal_mm", "f_number")
 
@@ -17,6 +15,5 @@ def table(entries: Sequence[Entry]) -> str:
         reasons = "; ".join(figures.get("failed", [figures.get("error")]))
         rows.append(figures | figures.get("summary", {}) | {"reasons": reasons})
     present = [name for name in FIGURES if any(name in row for row in rows)]
-    columns, text = [*ABOUT, *present, "result", "reasons"], io.StringIO()
-    csv.writer(text).writerows([columns, *([inert(row.get(c)) for c in columns] for row in rows)])
-    return text.getvalue()
+    columns = [*ABOUT, *present, "result", "reasons"]
+    return as_csv([columns, *(map(row.get, columns) for row in rows)])

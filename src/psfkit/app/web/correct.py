@@ -73,12 +73,9 @@ class Preview(_Correction):
         left, top, width, height = window = self._window(_opened(shelf[self.photo].path))
         photo, after = self.corrected(shelf, job, window=window, undone=kernels.append)
         step = -(-max(photo.pixels.shape) // OVERVIEW_PX)
-        before, overview = (
-            photo.pixels[top : top + height, left : left + width],
-            photo.pixels[::step, ::step],
-        )
+        before = photo.pixels[top : top + height, left : left + width]
         psfs = [kernel_map(torch.from_numpy(one))[0] for one in kernels]
-        pictures = {"before": before, "overview": overview}
+        pictures = {"before": before, "overview": photo.pixels[::step, ::step]}
         return {
             **{name: shown(shelf, replace(photo, pixels=one)) for name, one in pictures.items()},
             "after": shown(shelf, after),
@@ -94,8 +91,8 @@ class Download(_Correction):
         source, (_, result) = shelf[self.photo], self.corrected(shelf, job)
         (named,) = plan([source.path], None, overwrite=True, format=self.format)
         assert named.target
-        item = shelf.new(f"{Path(source.name).stem}_{CORRECTED}{named.target.suffix}")
-        psfkit.write(item.path, result)
+        with shelf.new(f"{Path(source.name).stem}_{CORRECTED}{named.target.suffix}") as item:
+            psfkit.write(item.path, result)
         return {"file": item.token, "name": item.name}
 
 

@@ -16,8 +16,9 @@ from psfkit.api.study.trials import COLUMNS
 from psfkit.app.web.jobs import Job, Result
 from psfkit.app.web.orders import Order, Side, shown
 from psfkit.app.web.shelf import Shelf
+from psfkit.atomic import write_bytes
 from psfkit.errors import PsfkitError, naming
-from psfkit.spreadsheet import inert
+from psfkit.spreadsheet import as_csv
 from psfkit.training.tuning import PICTURES
 
 MOST_PAIRS = 100
@@ -76,11 +77,12 @@ class Study(Order):
             table = study.draw(
                 pictures, folder, pairs=self.pairs, seed=secrets.randbits(32), progress=job.progress
             )
-            trials = [shelf.new(path.name) for path in sorted(Path(folder).glob("*.png"))]
-            for item in trials:
-                Path(folder, item.name).rename(item.path)
-            table.rename((sheet := shelf.new(table.name)).path)
-        return {"trials": [item.token for item in trials], "sheet": sheet.token}
+            tokens = []
+            for path in (table, *sorted(Path(folder).glob("*.png"))):
+                with shelf.new(path.name) as item:
+                    path.rename(item.path)
+                tokens.append(item.token)
+        return {"trials": tokens[1:], "sheet": tokens[0]}
 
 
 class Answers(Order):
@@ -89,21 +91,17 @@ class Answers(Order):
     participant: Annotated[str, Field(max_length=100)] = "1"
 
     def fulfil(self, shelf: Shelf, job: Job) -> Result:
-        with (
-            naming(path := shelf[self.sheet].path),
-            path.open(encoding="utf-8", errors="replace", newline="") as file,
-        ):
-            rows = list(csv.DictReader(file))
-        if not rows or tuple(rows[0]) != COLUMNS or len(self.choices) > len(rows):
-            raise PsfkitError("these answers are not to that study")
-        rows, item = rows[: len(self.choices)], shelf.new("answers.csv")
+        with naming(path := shelf[self.sheet].path):
+            lines = path.read_text("utf-8", errors="replace").splitlines()
+            if lines[:1] != [",".join(COLUMNS)] or len(self.choices) >= len(lines):
+                raise PsfkitError("is not the sheet of the study that these answers are to")
+        rows = list(csv.DictReader(lines))[: len(self.choices)]
         for row, choice in zip(rows, self.choices, strict=True):
             name = Path(shelf.named(row["image"])).name
-            row.update(
-                choice=choice, image=inert(name), participant=inert(self.participant.strip() or "1")
-            )
-        with item.path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-            csv.writer(file).writerows([COLUMNS, *(row.values() for row in rows)])
+            row.update(choice=choice, image=name, participant=self.participant.strip() or "1")
+        with shelf.new("answers.csv") as item:
+            sheet = as_csv([COLUMNS, *(row.values() for row in rows)])
+            write_bytes(item.path, sheet.encode(errors="replace"), overwrite=False)
         return {"file": item.token, "picked": Counter(row[row["choice"]] for row in rows)}
 
 

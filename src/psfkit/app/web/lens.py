@@ -18,8 +18,8 @@ class Chart(Order):
     screen: tuple[Side, Side] | None = None
 
     def fulfil(self, shelf: Shelf, job: Job) -> Result:
-        item = shelf.new("chart.png" if self.screen else "chart.pdf")
-        psfkit.chart(item.path, paper=self.paper, screen=self.screen)
+        with shelf.new("chart.png" if self.screen else "chart.pdf") as item:
+            psfkit.chart(item.path, paper=self.paper, screen=self.screen)
         return {
             "file": item.token,
             "name": item.name,
@@ -45,9 +45,9 @@ class Measure(Order):
                 progress=job.progress,
                 failed=lambda error: job.notes.append(str(error)),
             )
-        stored, report = shelf.new("lens.psf"), shelf.new("report.html")
-        profile.save(stored.path)
-        psfkit.report(profile, report.path)
+        with shelf.new("lens.psf") as stored, shelf.new("report.html") as report:
+            profile.save(stored.path)
+            psfkit.report(profile, report.path)
         return {"profile": stored.token, "report": report.token, "title": profile.title}
 
 

@@ -82,14 +82,9 @@ def make_app(port: int, ready: Callable[[], None] = lambda: None) -> FastAPI:
 
     @app.post("/api/files")
     async def upload(request: Request, name: str) -> dict[str, str]:
-        item = files.new(name)
-        try:
-            with naming(item.name), item.path.open("wb") as file:
-                async for chunk in _body(request, shelf.LARGEST_UPLOAD):
-                    file.write(chunk)
-        except BaseException:
-            files.drop(item)
-            raise
+        with files.new(name) as item, naming(item.name), item.path.open("wb") as file:
+            async for chunk in _body(request, shelf.LARGEST_UPLOAD):
+                file.write(chunk)
         return {"token": item.token}
 
     @app.get("/api/files/{token}")

@@ -4,10 +4,12 @@ import re
 import secrets
 import shutil
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from psfkit.errors import PsfkitError
+from psfkit.errors import PsfkitError, naming
 
 LARGEST_UPLOAD = 1 << 30
 MOST_BYTES, MOST_FILES = 8 << 30, 2000  # beyond these, what was used longest ago is dropped
@@ -25,26 +27,33 @@ class Shelf:
     def __init__(self, folder: Path) -> None:
         self.folder, self._lock = folder, threading.Lock()
         self._items: dict[str, Item] = {}
+        self._sizes: dict[str, int] = {}
 
-    def new(self, name: str) -> Item:
-        """Return a place for a file. Of its name, only a plain suffix reaches the disk."""
+    @contextmanager
+    def new(self, name: str) -> Iterator[Item]:
+        """Yield a place for a file, which is on the shelf once it has been written.
+
+        Of its name, only a plain suffix reaches the disk.
+        """
         token, name = secrets.token_hex(16), PureWindowsPath(name).name[-LONGEST_NAME:] or "file"
         suffix = re.search(r"\.[A-Za-z0-9]{1,12}\Z", name)
         item = Item(token, name, self.folder / token / ("file" + (suffix[0] if suffix else "")))
-        item.path.parent.mkdir()
+        try:
+            with naming(name):
+                item.path.parent.mkdir()
+            yield item
+            size = item.path.stat().st_size
+        except BaseException:
+            self.drop(item)
+            raise
         with self._lock:
-            self._items[token] = item
-            sizes = {
-                one: sum(f.stat().st_size for f in one.path.parent.glob("[!.]*"))
-                for one in self._items.values()
-            }
-            while sum(sizes.values()) > MOST_BYTES or len(sizes) > MOST_FILES:
-                del sizes[oldest := next(iter(sizes))]
-                self._drop(oldest)
-        return item
+            self._items[token], self._sizes[token] = item, size
+            while sum(self._sizes.values()) > MOST_BYTES or len(self._items) > MOST_FILES:
+                self._drop(next(iter(self._items.values())))
 
     def _drop(self, item: Item) -> None:
         self._items.pop(item.token, None)
+        self._sizes.pop(item.token, None)
         shutil.rmtree(item.path.parent, ignore_errors=True)
 
     def drop(self, item: Item) -> None:
