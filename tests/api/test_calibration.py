@@ -275,3 +275,14 @@ def test_real_dots_give_a_smooth_field(reference_data):
     )
     speckle = mtf(kernels, torch.linspace(0.35, 0.5, 4), 30)
     assert speckle.max() < 0.05 and kernels.min() > -0.05 * kernels.max()
+
+
+def test_a_turned_crop_measures_its_own_part_of_the_frame(charts, chart_light):
+    shot = np.rot90(charts.srgb(chart_light)[:200, :300], -1)
+    options = {"crop": (300, 0, 300, 200), "frame_px": (600, 400), "turn": 90, "grid": (4, 2)}
+    profile = psfkit.calibrate(shot, **options)
+    assert profile.frame_px == (600, 400)
+    assert profile.coverage(0).tolist() == [[False, False, True, True], [False] * 4]
+    assert charts.error(profile.kernels()[0, 2:]) < 0.015
+    with pytest.raises(PsfkitError, match="is 200x300, but the crop gives 300x200"):
+        psfkit.calibrate(shot, crop=options["crop"])

@@ -50,6 +50,13 @@ def test_many_photos_give_a_profile_that_beats_blind_correction(learned, camera,
     assert learned.made == {"method": "photos", "photos": [8]}
 
 
+def test_crops_off_the_centre_give_the_whole_frames_profile(learned, camera, photos):
+    halves = [photo[:, 288:] for photo in photos[:3]]
+    profile = psfkit.estimate(halves, crop=(288, 0, 288, 384), frame_px=(576, 384))
+    assert profile.frame_px == (576, 384)
+    assert error(profile, camera) < error(learned, camera) + 0.015
+
+
 def test_shaken_photos_do_not_count(learned, camera, photos, scenes):
     torch.manual_seed(0)
     shaken = [camera.shoot(shake(scene[None])[0]) for scene in scenes[:4]]

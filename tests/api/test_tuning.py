@@ -4,6 +4,7 @@ import torch
 
 import psfkit
 from psfkit.api import tuning
+from psfkit.api.real_pairs import pair_of
 from psfkit.networks.weights import load_network
 from psfkit.restore.refiner import Refiner
 from psfkit.training import loop
@@ -22,6 +23,12 @@ def write_pairs(folder, soft, sharp):
         for number, rows in enumerate(np.split(picture, 3)):
             psfkit.write(folder / name / f"{number}.png", rows)
     return folder
+
+
+def test_a_partner_that_was_turned_upright_is_turned_back(soft, sharp):
+    partner = psfkit.Photo(np.rot90(sharp[:128, :192], -1))
+    pair = pair_of(psfkit.Photo(soft[:128, :192], orientation=6), partner, None)
+    assert pair.sharp.size_px == (192, 128)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 import pyvips
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 
 import psfkit
 from psfkit.app.cli import eye, main, measuring
@@ -98,6 +99,9 @@ def test_a_bad_file_in_a_folder_fails_alone_in_one_line(run, soft):
         "estimate examples/photo.jpg --method magic -o a.psf",
         "tune examples/lens.psf -o a.safetensors --minutes 0",
         "tune examples/lens.psf -o a.psf",
+        "estimate examples/photo.jpg -o a.psf --frame 900x600",
+        "estimate examples/photo.jpg -o a.psf --crop 600x400+0+0 --glare",
+        "calibrate examples/photo.jpg --crop 600x400+400+0 --frame 900x600",
     ],
 )
 def test_wrong_usage_exits_with_2(run, command):
@@ -139,14 +143,35 @@ def test_show_gives_the_size_of_a_gaussian(run):
 
 
 @pytest.mark.parametrize(
-    "write", [lambda p: p.write_bytes(b""), lambda p: np.save(p, np.array([{}])), lambda p: None]
+    "write",
+    [
+        lambda p: p.write_bytes(b""),
+        lambda p: p.write_bytes(b"\x93NUMPY\1\0\2\0{("),
+        lambda p: np.save(p, np.array([{}])),
+        lambda p: np.save(p, np.ones((2, 5))),
+        lambda p: None,
+    ],
 )
 def test_a_file_that_is_not_kernels_is_refused_and_never_unpickled(run, write):
     write(Path("k.npy"))
-    status, _, err = run("profile import k.npy --frame 6x4 -o k.psf")
-    assert status == 1
-    assert err.startswith("k.npy: ")
-    assert not Path("k.psf").exists()
+    for command in ("profile import k.npy --frame 6x4", "precompensate a.png --psf k.npy"):
+        status, _, err = run(f"{command} -o out/")
+        assert status == 1 and err.startswith("k.npy: ") and not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "simulate examples/photo.jpg --profile",
+        "correct examples/photo.jpg --profile",
+        "adapt examples/photo.jpg -o a.safetensors --start",
+        "export dwdn -o a.onnx --weights",
+    ],
+)
+def test_an_option_whose_file_cannot_be_read_is_no_wrong_usage(run, command, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda _, mode: mode != os.R_OK)  # root may read any file
+    status, _, said = run(command, "examples/layer.py")
+    assert status == 1 and said.startswith("examples/layer.py: ")
 
 
 def test_export_names_its_gap_to_torch(run):
@@ -195,6 +220,38 @@ def test_evaluate_compares_light_across_tone_curves(run, scene):
     assert json.loads(run("evaluate coded.png linear.tif --json")[1])["ssim"] > 0.9999
 
 
+@pytest.mark.parametrize(("stored", "other"), [(6, 1), (1, 8), (3, 1), (5, 6), (7, 2)])
+def test_evaluate_compares_pictures_as_they_are_shown(sharp, stored, other):
+    def shown(turn, pixels=sharp[:16, :16]):
+        image = Image.fromarray(pixels)
+        image.getexif()[274] = turn
+        return np.array(ImageOps.exif_transpose(image))
+
+    (twin,) = (
+        shown(n) for n in range(1, 9) if np.array_equal(shown(other, shown(n)), shown(stored))
+    )
+    pair = psfkit.Photo(shown(1), orientation=stored), psfkit.Photo(twin, orientation=other)
+    assert psfkit.evaluate(*pair, ["nrmse"]) == {"nrmse": 0}
+
+
+def test_evaluate_takes_a_result_that_only_lost_its_orientation(sharp):
+    pair = psfkit.Photo(sharp[:8, :16]), psfkit.Photo(sharp[:8, :16], orientation=6)
+    assert psfkit.evaluate(*pair, ["nrmse"]) == {"nrmse": 0}
+
+
+def test_evaluate_refuses_values_that_would_score_nan():
+    with pytest.raises(psfkit.PsfkitError, match="cannot be scored"):
+        psfkit.evaluate(*np.full((2, 4, 4), 1e30))
+
+
+def test_dumps_are_simulated_and_learnt_from(run, soft):
+    Path("in").mkdir()
+    soft[:256, :256, 1].tofile("in/a.raw")
+    assert run("estimate in --raw 256x256,mono,8 -o a.psf")[0] == 0
+    assert run("simulate in --raw 256x256,mono,8 --profile a.psf -o out/")[0] == 0
+    assert psfkit.read("out/a.dng").pixels.shape[:2] == (256, 256)
+
+
 def test_running_out_of_memory_fails_one_photo_in_one_line(run, monkeypatch):
     monkeypatch.setattr(
         "psfkit.api.correction.choose_patches", lambda _: torch.empty(1 << 60, dtype=torch.uint8)
@@ -217,7 +274,7 @@ def test_a_production_line_from_dumps_to_pass_or_fail(run, charts, chart_light):
     status, _, said = run(f"calibrate line/good.raw -o lenses/good.psf {layout}")
     assert status == 1 and "--overwrite" in said
 
-    Path("limits.toml").write_text("\ufeffmin_mtf50_center = 0.15\r\n", "utf-8")
+    Path("limits.toml").write_text("\ufeffmin_mtf50_center\xa0= 0.15\r\n", "utf-8")
     status, printed, _ = run("report lenses -o line.csv --json --limits limits.toml")
     assert status == 3 and [entry["result"] for entry in json.loads(printed)] == ["pass", "fail"]
     assert [row["result"] for row in csv.DictReader(Path("line.csv").read_text().splitlines())] == [

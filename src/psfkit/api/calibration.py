@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from psfkit.api.captures import Shot, capture_of, opened
+from psfkit.api.captures import Shot, capture_of, cutout_of, opened, whole_frame
 from psfkit.api.hardware import choose_device, computing
 from psfkit.errors import PsfkitError, UsageError, naming
 from psfkit.files import DumpLayout, Photo, RawPhoto
+from psfkit.measure.capture import Box
 from psfkit.measure.chart.layout import Grid
 from psfkit.measure.chart.measurement import Measurement, combined
 from psfkit.measure.chart.methods import METHODS, measure
@@ -54,6 +55,8 @@ def calibrate(
     lens: str | None = None,
     focal_mm: float | None = None,
     f_number: float | None = None,
+    crop: Box | None = None,
+    frame_px: tuple[int, int] | None = None,
     turn: int | None = None,
     device: str | None = None,
     threads: int | None = None,
@@ -63,11 +66,13 @@ def calibrate(
 
     A shot is a path, a Photo, a RawPhoto or an array (H, W[, C]), sRGB-coded unless `linear`. `raw`
     describes headerless dumps. Shots at one focal length and aperture are averaged, and must agree.
-    `grid` is the profile's rows and columns. `turn` is how far the pixels were turned clockwise.
+    `grid` is the profile's rows and columns. The shots may be a `crop` (left, top, width, height)
+    of a frame of `frame_px`, whose pixels were then turned clockwise by `turn` degrees.
     """
     shots = shots if isinstance(shots, Sequence) and not isinstance(shots, str) else [shots]
     _check_options(len(shots), method, grid, focal_mm, f_number)
     where, quarters = choose_device(device), quarter_turns(turn)
+    frame_px = whole_frame(crop, frame_px)
     settings: dict[tuple[float | None, float | None], dict[str, Measurement]] = {}
     source = None
     for number, shot in enumerate(shots):
@@ -84,6 +89,7 @@ def calibrate(
             torch.inference_mode(),
         ):
             capture = capture_of(photo, linear, where)
+            cutout = cutout_of(capture.frame_px, crop, frame_px, quarters)
             tags = Photo.of(photo) if isinstance(photo, np.ndarray) else photo
             own = _Source(
                 frame_px=capture.frame_px,
@@ -96,7 +102,7 @@ def calibrate(
             source = source.shared_with(own) if source else own
             alike = settings.setdefault((focal_mm or tags.focal_mm, f_number or tags.f_number), {})
             cells = next((one.grid for one in alike.values()), grid)
-            alike[name] = measure(capture, method, cells, report)
+            alike[name] = measure(capture, cutout, method, cells, report)
     assert source
     return _profile(settings, source, method, quarters)
 

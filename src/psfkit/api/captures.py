@@ -8,9 +8,12 @@ import numpy as np
 import torch
 
 from psfkit import files
+from psfkit.api.photos import log
+from psfkit.errors import PsfkitError, UsageError
 from psfkit.files import LINEAR, DumpLayout, Photo, RawPhoto
 from psfkit.files.camera.samples import CLIPPED_SPREAD
-from psfkit.measure.capture import Capture
+from psfkit.measure.capture import Box, Capture, Cutout
+from psfkit.profiles.profile import require_frame
 
 Shot = str | os.PathLike[str] | np.ndarray | Photo | RawPhoto
 NEARLY_WHITE = 253.5 / 255  # JPEG's rounding leaves clipped codes this low
@@ -23,6 +26,37 @@ def opened(shot: Shot, raw: DumpLayout | str | None) -> np.ndarray | Photo | Raw
     if raw:
         return files.read_dump(Path(shot), raw)
     return files.read_raw(Path(shot)) if files.is_raw(Path(shot)) else files.read(Path(shot))
+
+
+def whole_frame(crop: Box | None, frame_px: tuple[int, int] | None) -> tuple[int, int] | None:
+    """Return the size of the frame that photos are a `crop` of, if they are one."""
+    if not crop:
+        if frame_px:
+            raise UsageError("--frame says what a crop was cut from, so it needs --crop")
+        return None
+    left, top, width, height = crop
+    if not frame_px:
+        frame_px = width + 2 * left, height + 2 * top
+        log.info("taking the crop to be the middle of {}x{}; else give --frame".format(*frame_px))
+    require_frame(frame_px)
+    if not (0 <= left < left + width <= frame_px[0] and 0 <= top < top + height <= frame_px[1]):
+        raise UsageError("the crop does not lie within the frame of {}x{}".format(*frame_px))
+    return frame_px
+
+
+def cutout_of(
+    size_px: tuple[int, int], crop: Box | None, frame_px: tuple[int, int] | None, quarters: int
+) -> Cutout:
+    """Return where a photo lies in its frame, with both turned clockwise as the photo was."""
+    if not (crop and frame_px):
+        return Cutout(size_px)
+    left, top, width, height = crop
+    for _ in range(quarters):
+        left, top, width, height = frame_px[1] - top - height, left, height, width
+        frame_px = frame_px[1], frame_px[0]
+    if size_px != (width, height):
+        raise PsfkitError("is {}x{}, but the crop gives {}x{}".format(*size_px, width, height))
+    return Cutout(frame_px, (left, top))
 
 
 def capture_of(shot: np.ndarray | Photo | RawPhoto, linear: bool, device: torch.device) -> Capture:

@@ -13,12 +13,14 @@ import numpy as np
 import torch
 
 from psfkit import files
+from psfkit.api.captures import cutout_of, whole_frame
 from psfkit.api.hardware import choose_device, computing
 from psfkit.api.photos import frame_of, log
 from psfkit.errors import PsfkitError, UsageError, naming
-from psfkit.files import Photo, xmp
+from psfkit.files import DumpLayout, Photo, xmp
 from psfkit.measure.blind.network import Estimator
 from psfkit.measure.blind.pooling import Sample, Witness, consensus, pooled_field
+from psfkit.measure.capture import Box
 from psfkit.measure.glare import Shadows, lens_veil
 from psfkit.measure.lens2zernike.field import PatchWaves, wavefront_field
 from psfkit.measure.lens2zernike.network import Lens2Zernike
@@ -65,10 +67,13 @@ def estimate_each(
     *,
     method: str = "default",
     glare: bool = False,
+    raw: DumpLayout | str | None = None,
     linear: bool = False,
     lens: str | None = None,
     focal_mm: float | None = None,
     f_number: float | None = None,
+    crop: Box | None = None,
+    frame_px: tuple[int, int] | None = None,
     turn: int | None = None,
     device: str | None = None,
     threads: int | None = None,
@@ -79,13 +84,21 @@ def estimate_each(
 
     A photograph is a path, a folder, a Photo or an array. `lens`, `focal_mm` and `f_number` stand
     for EXIF. One that cannot be used raises, or is handed to `failed` and passed over. The method
-    "lens2zernike" gives the profile wavefronts too, and `glare` the veil that they share.
+    "lens2zernike" gives the profile wavefronts too, and `glare` the veil that they share. `raw`,
+    `crop`, `frame_px` and `turn` are as for `calibrate`.
     """
     if method not in METHODS:
         raise UsageError(f"there is no method {method!r}; choose {' or '.join(METHODS)}")
     require_positive("the focal length", focal_mm)
     require_positive("the f-number", f_number)
-    where, quarters, pictures = choose_device(device), quarter_turns(turn), list(listed(photos))
+    if glare and crop:
+        raise UsageError("glare comes from the whole frame's light, so a crop cannot show it")
+    where, quarters = choose_device(device), quarter_turns(turn)
+    frame_px, layout = (
+        whole_frame(crop, frame_px),
+        DumpLayout.parse(raw) if isinstance(raw, str) else raw,
+    )
+    pictures = list(listed(photos, dumps=bool(raw)))
     if not pictures:
         raise UsageError("an estimate needs a photo")
     estimator, kind = shipped(Estimator, where), METHODS[method]
@@ -94,18 +107,20 @@ def estimate_each(
     @torch.inference_mode()
     def look(number: int) -> _Look | PsfkitError:
         try:
-            with opened_picture(pictures[number], number, linear) as (name, photo):
+            with opened_picture(pictures[number], number, linear, layout) as (name, photo):
                 frame = frame_of(photo, where)
-                witness = Witness.of(name, estimator, frame)
+                cutout = cutout_of(frame.size_px, crop, frame_px, quarters)
+                witness = Witness.of(name, estimator, frame, cutout)
                 if reader:
-                    witness = replace(witness, waves=PatchWaves.of(reader, frame))
+                    witness = replace(witness, waves=PatchWaves.of(reader, frame, cutout))
                 if glare:
                     witness = replace(witness, shadows=Shadows.of(Overview.of(frame)))
         except PsfkitError as error:
             return error
         setting = focal_mm or photo.focal_mm, f_number or photo.f_number
         origin_px = photo.metadata.sensing.origin_px if photo.metadata.sensing else None
-        return _Look(photo.camera, lens or photo.lens, frame.size_px, *setting, origin_px, witness)
+        names = photo.camera, lens or photo.lens
+        return _Look(*names, cutout.frame_px, *setting, origin_px, witness)
 
     def fail(error: PsfkitError) -> None:
         if not failed or isinstance(error, UsageError):
@@ -153,20 +168,22 @@ def several_lenses(profiles: Sequence[Profile]) -> str:
     return "the photos are from " + "; ".join(profile.title for profile in profiles)
 
 
-def listed(photos: Picture | Sequence[Picture]) -> Iterator[Picture]:
+def listed(photos: Picture | Sequence[Picture], dumps: bool = False) -> Iterator[Picture]:
     """Yield the paths of the photographs in files and folders, and then those in memory."""
     given = photos if isinstance(photos, Sequence) and not isinstance(photos, str) else [photos]
     paths = [Path(one) for one in given if isinstance(one, str | os.PathLike)]
-    yield from files.find_shots(paths, dumps=False, skip=files.CORRECTED)
+    yield from files.find_shots(paths, dumps, skip=files.CORRECTED)
     yield from (one for one in given if not isinstance(one, str | os.PathLike))
 
 
 @contextmanager
-def opened_picture(picture: Picture, number: int, linear: bool) -> Iterator[tuple[str, Photo]]:
+def opened_picture(
+    picture: Picture, number: int, linear: bool, raw: DumpLayout | None = None
+) -> Iterator[tuple[str, Photo]]:
     """Yield the name and the Photo of one that can show its lens. Errors begin with that name."""
     name = f"photo {number + 1}"
     if isinstance(picture, str | os.PathLike):
-        name, picture = os.fspath(picture), files.read(Path(picture))
+        name, picture = os.fspath(picture), files.read(Path(picture), raw)
     with naming(name):
         photo = Photo.of(picture, linear)
         if min(photo.pixels.shape[:2]) < LEAST_SIDE_PX:

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from psfkit.api.layout import stored_like
 from psfkit.errors import PsfkitError, UsageError
 from psfkit.files import Photo, ToneCurve, developed
 from psfkit.metrics import correlation, fsim, lpips, ms_ssim, nrmse, psnr, ssim, stress
@@ -21,6 +22,7 @@ METRICS = {
     "lpips": lpips,
 }
 USUAL = tuple(name for name in METRICS if name != "lpips")
+LARGEST_CODE = 1e9  # the correlation takes its fourth power, in float32
 
 
 def _codes(photo: Photo, tone: ToneCurve) -> Tensor:
@@ -37,12 +39,15 @@ def evaluate(
     """Return the named scores of two pictures of one size, in the reference's codes."""
     if not metrics or not set(metrics) <= METRICS.keys():
         raise UsageError(f"the metrics are any of {', '.join(METRICS)}")
-    photos = developed(Photo.of(result)), developed(Photo.of(reference))
-    # A bare array says nothing of its curve, so it is taken to have the other picture's.
+    judged, truth = developed(Photo.of(result)), developed(Photo.of(reference))
+    # A bare array says nothing of its curve or its turn, so it is taken to have the other's.
     both = isinstance(result, Photo) and isinstance(reference, Photo)
-    first, second = (_codes(photo, photos[1].tone if both else photo.tone) for photo in photos)
+    first = _codes(stored_like(judged, truth), truth.tone) if both else _codes(judged, judged.tone)
+    second = _codes(truth, truth.tone)
     if first.shape[1:] != second.shape[1:]:
         sizes = (f"{codes.shape[2]}x{codes.shape[1]}" for codes in (first, second))
         raise PsfkitError("the result is {} but the reference is {}".format(*sizes))
+    if max(float(end.abs()) for codes in (first, second) for end in codes.aminmax()) > LARGEST_CODE:
+        raise PsfkitError(f"values beyond {LARGEST_CODE:g} cannot be scored; white is at 1")
     pair = torch.broadcast_tensors(first, second)
     return {name: float(METRICS[name](*pair)) for name in metrics}

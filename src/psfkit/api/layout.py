@@ -20,6 +20,18 @@ def upright(photo: Photo) -> Photo:
     return replace(photo, pixels=pixels, orientation=1, metadata=replace(photo.metadata, dpi=None))
 
 
+def stored_like(photo: Photo, other: Photo) -> Photo:
+    """Return a photo with its pixels turned as another's are, so that the two can be compared.
+
+    One that only has the other's size as it stands is left: it lost its tag without being turned.
+    """
+    undoing = {6: 8, 8: 6}.get(other.orientation, other.orientation)  # the rest undo themselves
+    pixels = upright(replace(upright(photo), orientation=undoing)).pixels
+    if pixels.shape[:2] != other.pixels.shape[:2]:
+        return photo
+    return replace(photo, pixels=pixels, orientation=other.orientation)
+
+
 def on_white(values: Tensor, photo: Photo) -> Tensor:
     """Return a photo's values (C, H, W) in front of white, as its alpha has it."""
     if np.atleast_3d(photo.pixels).shape[2] not in (2, 4):

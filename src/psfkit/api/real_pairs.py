@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from psfkit import files
+from psfkit.api.layout import stored_like
 from psfkit.api.photos import frame_of, lens_on
 from psfkit.errors import PsfkitError, naming
 from psfkit.files.pairs import pair_up
@@ -48,7 +49,7 @@ def pair_of(
     soft: files.Photo, sharp: files.Photo, profile: Profile | None, patch_px: int = PATCH_PX
 ) -> Pair:
     """Return a checked pair, with the profile's field or else the estimated one."""
-    frame, truth = frame_of(soft, CPU), frame_of(sharp, CPU)
+    frame, truth = frame_of(soft, CPU), frame_of(stored_like(sharp, soft), CPU)
     if frame.size_px != truth.size_px:
         raise PsfkitError(
             "is {}x{}, but its sharp partner is {}x{}".format(*frame.size_px, *truth.size_px)

@@ -28,6 +28,18 @@ def _piled_at(values: Tensor) -> float | None:
     return 0.999 * float(high) if clipped else None
 
 
+@dataclass(frozen=True)
+class Cutout:
+    """Where a picture lies in its camera's whole frame, whose centre is on the lens's axis."""
+
+    frame_px: tuple[int, int]
+    origin_px: tuple[int, int] = (0, 0)  # of the picture's top left corner
+
+    def in_frame(self, points: Tensor) -> Tensor:
+        """Return where the picture's points (n, 2) lie in the frame."""
+        return points + points.new_tensor(self.origin_px)
+
+
 @dataclass(frozen=True, eq=False)
 class Capture:
     """Linear light (1 or 3, H, W). With a `mosaic`, its one plane holds a colour at each pixel.

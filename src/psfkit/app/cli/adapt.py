@@ -7,8 +7,7 @@ from typer import Exit, Option
 
 import psfkit
 from psfkit.app.cli.console import Failures, about, progress_bar, say
-from psfkit.app.cli.options import Backbone, Device, Overwrite, Threads
-from psfkit.app.cli.photos import Photos
+from psfkit.app.cli.options import Backbone, Device, Overwrite, Photos, Threads
 from psfkit.app.cli.targets import target_for
 
 
@@ -17,10 +16,16 @@ def adapt(
     output: Annotated[str, Option("--output", "-o", metavar="WEIGHTS.safetensors")],
     backbone: Backbone = None,
     start: Annotated[
-        Path | None, Option(metavar="WEIGHTS", help="From `train lensbridge`.  [default: shipped]")
+        Path | None,
+        Option(
+            metavar="WEIGHTS", readable=False, help="From `train lensbridge`.  [default: shipped]"
+        ),
     ] = None,
     pairs: Annotated[
-        Path | None, Option(metavar="DIR", help="Pairs without glare, in folders soft and sharp.")
+        Path | None,
+        Option(
+            metavar="DIR", readable=False, help="Pairs without glare, in folders soft and sharp."
+        ),
     ] = None,
     steps: Annotated[int | None, Option(min=1, help="[default: a few minutes' worth]")] = None,
     seed: int = 0,
@@ -29,10 +34,8 @@ def adapt(
     threads: Threads = None,
 ) -> None:
     """Fit LensBridge to a lens's glare, for `correct --method lensbridge --weights`."""
-    target, failures = (
-        target_for(output, photos, (".safetensors",), overwrite, "adapter"),
-        Failures(),
-    )
+    target = target_for(output, photos, (".safetensors",), overwrite, "adapter")
+    failures = Failures()
     with about(output), progress_bar("adapting") as progress:
         result = psfkit.adapt(
             photos,

@@ -8,8 +8,21 @@ from typer import Exit, Option
 
 import psfkit
 from psfkit.app.cli.console import Failures, about, progress_bar, say
-from psfkit.app.cli.options import Device, FNumber, FocalMm, Lens, Overwrite, Threads, Turn
-from psfkit.app.cli.photos import Photos
+from psfkit.app.cli.options import (
+    CropText,
+    Device,
+    FNumber,
+    FocalMm,
+    Lens,
+    Overwrite,
+    Photos,
+    RawText,
+    Threads,
+    Turn,
+    WholeFrame,
+    parse_crop,
+    parse_pair,
+)
 from psfkit.app.cli.targets import is_folder, target_for
 from psfkit.errors import PsfkitError
 
@@ -26,15 +39,19 @@ def estimate(
     glare: Annotated[
         bool, Option("--glare", help="Learn the lens's veiling glare too; give 20 varied photos.")
     ] = False,
+    raw: RawText = None,
     lens: Lens = None,
     focal_mm: FocalMm = None,
     f_number: FNumber = None,
+    crop: CropText = None,
+    frame: WholeFrame = None,
     turn: Turn = None,
     overwrite: Overwrite = False,
     device: Device = None,
     threads: Threads = None,
 ) -> None:
     """Learn a lens's profile from ordinary photos."""
+    box, frame_px = parse_crop(crop), parse_pair(frame, "--frame") if frame else None
     if not is_folder(output):
         target_for(output, photos, (".psf",), overwrite)
     from psfkit.api.estimation import several_lenses
@@ -45,9 +62,12 @@ def estimate(
             photos,
             method=method,
             glare=glare,
+            raw=raw,
             lens=lens,
             focal_mm=focal_mm,
             f_number=f_number,
+            crop=box,
+            frame_px=frame_px,
             turn=turn,
             device=device,
             threads=threads,

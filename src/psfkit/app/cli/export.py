@@ -30,12 +30,12 @@ def export(
     size: Annotated[int, Option(help="The side of the tile that it takes, in pixels.")] = 256,
     kernel_size: Annotated[int, Option(help="The side of the kernels that it takes.")] = 33,
     weights: Annotated[
-        Path | None, Option(metavar="FILE", help="[default: the shipped ones]")
+        Path | None, Option(metavar="FILE", readable=False, help="[default: the shipped ones]")
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write a network as ONNX, once it gives what torch gives."""
-    target = target_for(output, [], (".onnx",), overwrite, network.value)
+    target = target_for(output, [weights] if weights else [], (".onnx",), overwrite, network.value)
     gap = psfkit.export(
         network.value,
         target,

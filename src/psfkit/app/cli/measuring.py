@@ -10,15 +10,18 @@ from typer import Argument, Exit, Option
 import psfkit
 from psfkit.app.cli.console import about, progress_bar, reported, say
 from psfkit.app.cli.options import (
+    CropText,
     Device,
     FNumber,
     FocalMm,
     Json,
     Lens,
     Overwrite,
+    Photos,
     RawText,
     Threads,
     Turn,
+    WholeFrame,
     parse_crop,
     parse_pair,
 )
@@ -56,9 +59,7 @@ def chart(
 
 
 def calibrate(
-    shots: Annotated[
-        list[Path], Argument(metavar="PHOTO|DIR...", readable=False, show_default=False)
-    ],
+    shots: Photos,
     output: Annotated[
         str | None,
         Option("--output", "-o", metavar="P.psf|DIR/", help="[default: beside the first shot]"),
@@ -75,6 +76,8 @@ def calibrate(
     lens: Lens = None,
     focal_mm: FocalMm = None,
     f_number: FNumber = None,
+    crop: CropText = None,
+    frame: WholeFrame = None,
     turn: Turn = None,
     overwrite: Overwrite = False,
     device: Device = None,
@@ -83,10 +86,9 @@ def calibrate(
     """Measure a lens from shots of a grid of discs."""
     from psfkit.files import DumpLayout, find_shots
 
-    cells, layout = (
-        parse_pair(grid, "--grid") if grid else None,
-        DumpLayout.parse(raw) if raw else None,
-    )
+    cells = parse_pair(grid, "--grid") if grid else None
+    layout = DumpLayout.parse(raw) if raw else None
+    box, frame_px = parse_crop(crop), parse_pair(frame, "--frame") if frame else None
     shots = find_shots(shots, dumps=bool(raw))
     groups = [[shot] for shot in shots] if each else [shots]
     targets = targets_for(output, [group[0] for group in groups], [".psf"] * len(groups))
@@ -104,6 +106,8 @@ def calibrate(
                     lens=lens,
                     focal_mm=focal_mm,
                     f_number=f_number,
+                    crop=box,
+                    frame_px=frame_px,
                     turn=turn,
                     device=device,
                     threads=threads,

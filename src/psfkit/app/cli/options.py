@@ -1,9 +1,10 @@
 """Options that several commands share, and how their text is read."""
 
 import re
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from psfkit.errors import UsageError
 
@@ -16,6 +17,9 @@ def _checked_turn(degrees: int | None) -> int | None:
     return degrees
 
 
+# Paths have readable=False, so that one that cannot be read fails as an input, not as wrong usage.
+Photos = Annotated[list[Path], Argument(metavar="PHOTO|DIR...", readable=False, show_default=False)]
+ProfileFile = Annotated[Path, Argument(metavar="P.psf", readable=False)]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a result that exists.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:1, ...  [default: the best present]")]
@@ -41,6 +45,10 @@ CropText = Annotated[
     Option(
         "--crop", metavar="WxH+X+Y", help="The part of the profile's frame that the photo shows."
     ),
+]
+WholeFrame = Annotated[
+    str | None,
+    Option(metavar="WxH", help="What --crop was cut from.  [default: it is the frame's middle]"),
 ]
 Turn = Annotated[
     int | None,

@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 import psfkit
 from psfkit.app.cli.console import progress_bar
@@ -16,6 +16,7 @@ from psfkit.app.cli.options import (
     FocalMm,
     Json,
     Overwrite,
+    Photos,
     RawText,
     Threads,
     Turn,
@@ -23,8 +24,6 @@ from psfkit.app.cli.options import (
 )
 from psfkit.app.cli.outcomes import Tally
 
-# readable=False: a file that cannot be read fails alone, rather than as wrong usage.
-Photos = Annotated[list[Path], Argument(metavar="PHOTO|DIR...", readable=False, show_default=False)]
 Output = Annotated[
     str | None,
     Option(
@@ -48,7 +47,9 @@ def correct(
     output: Output = None,
     profile: Annotated[
         Path | None,
-        Option(metavar="P.psf", help="The lens's profile.  [default: a stored one]"),
+        Option(
+            metavar="P.psf", readable=False, help="The lens's profile.  [default: a stored one]"
+        ),
     ] = None,
     strength: Annotated[float, Option(min=0, max=2, help="0 changes nothing.")] = 1.0,
     method: Annotated[
@@ -79,7 +80,11 @@ def correct(
     ] = None,
     weights: Annotated[
         Path | None,
-        Option(metavar="FILE", help="The method's network, from `tune`, `adapt` or `train`."),
+        Option(
+            metavar="FILE",
+            readable=False,
+            help="The method's network, from `tune`, `adapt` or `train`.",
+        ),
     ] = None,
     focal_mm: FocalMm = None,
     f_number: FNumber = None,
@@ -134,7 +139,7 @@ def correct(
 
 def simulate(
     photos: Photos,
-    profile: Annotated[Path, Option(metavar="P.psf", help="The lens's profile.")],
+    profile: Annotated[Path, Option(metavar="P.psf", readable=False, help="The lens's profile.")],
     output: Output = None,
     shot_noise: Annotated[
         float, Option(min=0, help="Noise variance for each unit of light.")
@@ -145,6 +150,7 @@ def simulate(
     f_number: FNumber = None,
     crop: CropText = None,
     turn: Turn = None,
+    raw: RawText = None,
     overwrite: Overwrite = False,
     device: Device = None,
     threads: Threads = None,
@@ -152,10 +158,11 @@ def simulate(
     """Blur sharp photos as a lens would."""
     from psfkit.app.batch.local import run_here
     from psfkit.app.batch.tasks import Steps
-    from psfkit.files import SIMULATED, plan
+    from psfkit.files import SIMULATED, DumpLayout, plan
 
     seeds, tally = itertools.count(seed), Tally()
-    box, jobs = parse_crop(crop), plan(photos, output, overwrite=overwrite, tag=SIMULATED)
+    box, layout = parse_crop(crop), DumpLayout.parse(raw) if raw else None
+    jobs = plan(photos, output, overwrite=overwrite, tag=SIMULATED, dumps=bool(raw))
     lens = psfkit.Profile.load(profile)
     steps = Steps(
         lambda photo, progress: psfkit.simulate(
@@ -172,6 +179,7 @@ def simulate(
             threads=threads,
         ),
         overwrite,
+        layout,
     )
     run_here(jobs, steps, lambda _: None, tally)
     raise Exit(tally.summed_up())

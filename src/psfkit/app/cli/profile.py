@@ -9,7 +9,15 @@ from typer import Argument, Exit, Option, Typer
 
 import psfkit
 from psfkit.app.cli.console import about, plain, reported, say
-from psfkit.app.cli.options import FNumber, FocalMm, Json, Overwrite, parse_pair, parse_sides
+from psfkit.app.cli.options import (
+    FNumber,
+    FocalMm,
+    Json,
+    Overwrite,
+    ProfileFile,
+    parse_pair,
+    parse_sides,
+)
 from psfkit.app.cli.targets import target_for
 from psfkit.atomic import write_bytes
 from psfkit.errors import UsageError, naming
@@ -19,7 +27,6 @@ app = Typer(
     no_args_is_help=True,
     help="Import, export, inspect and store lens profiles.",
 )
-ProfileFile = Annotated[Path, Argument(metavar="P.psf", readable=False)]
 Frame = Annotated[str, Option(metavar="WxH", help="The size in pixels of the frame.")]
 Output = Annotated[str, Option("--output", "-o", metavar="P.psf")]
 
@@ -174,9 +181,8 @@ def list_stored(as_json: Json = False) -> None:
     with about(psfkit.store.folder()):
         entries = psfkit.store.entries()
     if as_json:
-        print(
-            json.dumps([{"name": one.name, **vars(one)} for one in entries], indent=2, default=str)
-        )
+        rows = [{"name": one.name, "title": one.title, **vars(one)} for one in entries]
+        print(json.dumps(rows, indent=2, default=str))
         return
     for one in entries:
         settings = (

@@ -34,7 +34,9 @@ class Size(StrEnum):
 
 def train(
     recipe: Annotated[RecipeName, Argument(help="The network to train.")],
-    data: Annotated[Path, Option(metavar="DIR", help="A folder of sharp photographs.")],
+    data: Annotated[
+        Path, Option(metavar="DIR", readable=False, help="A folder of sharp photographs.")
+    ],
     output: Annotated[
         Path, Option("--output", "-o", metavar="DIR", help="For checkpoints and weights.")
     ] = Path("runs"),
@@ -43,7 +45,7 @@ def train(
     ] = Size.COMPACT,
     backbone: Backbone = None,
     start: Annotated[
-        Path | None, Option(metavar="WEIGHTS", help="Go on from these weights.")
+        Path | None, Option(metavar="WEIGHTS", readable=False, help="Go on from these weights.")
     ] = None,
     steps: Annotated[
         int | None, Option(min=1, help="[default: as for the shipped weights]")

@@ -8,8 +8,7 @@ from typer import Option
 
 import psfkit
 from psfkit.app.cli.console import about, progress_bar, say
-from psfkit.app.cli.options import Device, Overwrite, Threads
-from psfkit.app.cli.profile import ProfileFile
+from psfkit.app.cli.options import Device, Overwrite, ProfileFile, Threads
 from psfkit.app.cli.targets import target_for
 
 
@@ -23,10 +22,14 @@ def tune(
     output: Annotated[str, Option("--output", "-o", metavar="WEIGHTS.safetensors")],
     method: Annotated[Tunable, Option(help="Whose network to tune.")] = Tunable.DEFAULT,
     pairs: Annotated[
-        Path | None, Option(metavar="DIR", help="Real pairs, in its folders soft and sharp.")
+        Path | None,
+        Option(metavar="DIR", readable=False, help="Real pairs, in its folders soft and sharp."),
     ] = None,
     photos: Annotated[
-        Path | None, Option(metavar="DIR", help="More sharp photos, from any lens, to practise on.")
+        Path | None,
+        Option(
+            metavar="DIR", readable=False, help="More sharp photos, from any lens, to practise on."
+        ),
     ] = None,
     minutes: Annotated[float, Option(help="How long to take.")] = 5.0,
     steps: Annotated[int | None, Option(min=1, help="In place of --minutes.")] = None,

@@ -15,6 +15,7 @@ from psfkit.measure.blind.network import Estimator
 from psfkit.measure.blind.patches import Patches, choose_patches
 from psfkit.measure.blind.verdicts import confidence
 from psfkit.measure.blind.wide import is_better, reduced_patches
+from psfkit.measure.capture import Cutout
 from psfkit.measure.glare import Shadows
 from psfkit.measure.lens2zernike.field import PatchWaves
 from psfkit.optics.coding import root_encode
@@ -57,33 +58,30 @@ class Witness:
     shadows: Shadows | None = None  # where glare is asked for
 
     @classmethod
-    def of(cls, name: str, estimator: Estimator, frame: Frame) -> "Witness":
-        witness, alone = _witness(name, estimator, choose_patches(frame), frame.size_px)
+    def of(cls, name: str, estimator: Estimator, frame: Frame, cutout: Cutout) -> "Witness":
+        witness, alone = _witness(name, estimator, choose_patches(frame), cutout)
         if patches := reduced_patches(frame, alone):
-            return replace(witness, reduced=_witness(name, estimator, patches, frame.size_px)[0])
+            return replace(witness, reduced=_witness(name, estimator, patches, cutout)[0])
         return witness
 
 
 def _witness(
-    name: str, estimator: Estimator, patches: Patches, frame_px: tuple[int, int]
+    name: str, estimator: Estimator, patches: Patches, cutout: Cutout
 ) -> tuple[Witness, BlindField]:
-    points = from_centre(patches.points, frame_px)
+    points = from_centre(cutout.in_frame(patches.points), cutout.frame_px)
     readings = estimator.read(patches.light, points)
-    alone = field_of(estimator, readings, points, frame_px, patches.scale)
+    alone = field_of(estimator, readings, points, cutout.frame_px, patches.scale)
     table = alone.reading.at(torch.linspace(0.1, 0.9, 5, device=points.device))
     power = windowed_spectra(root_encode(patches.light[:, 1:2]))[:, 0].abs().square()
     frequency = torch.hypot(*half_spectrum((PATCH_PX, PATCH_PX), points.device))
     coarse, fine, noise = (
         power[:, (frequency > low) & (frequency < high)].mean(1) for low, high in BANDS
     )
-    otfs, doubt = (
-        table.otfs(*probe_frequencies(points.new_zeros(()))),
-        float(table.uncertainty.mean()),
-    )
+    otfs = table.otfs(*probe_frequencies(points.new_zeros(())))
+    doubt = float(table.uncertainty.mean())
     crispness = float(((fine - noise) / (coarse + 1e-12)).median())
-    return Witness(
-        name, readings, points, fine - noise, crispness, otfs, doubt, patches.scale
-    ), alone
+    witness = Witness(name, readings, points, fine - noise, crispness, otfs, doubt, patches.scale)
+    return witness, alone
 
 
 @dataclass(eq=False)

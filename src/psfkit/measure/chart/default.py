@@ -9,7 +9,7 @@ from psfkit.measure.capture import Capture
 from psfkit.measure.chart.detection import Detection
 from psfkit.measure.chart.discs import Discs
 from psfkit.measure.chart.fit import Fit, centred
-from psfkit.measure.chart.layout import Grid, discs_in_cells, grid_for, longest_reach, nodes_of
+from psfkit.measure.chart.layout import Cells, Grid, grid_for, longest_reach
 from psfkit.measure.chart.measurement import Measurement
 from psfkit.measure.chart.pooling import pooled
 from psfkit.measure.chart.verdicts import good_regions
@@ -57,19 +57,18 @@ def fitted(
 
 
 def measure_default(
-    capture: Capture, found: Detection, grid: Grid, progress: Callable[[float], None]
+    capture: Capture, found: Detection, cells: Cells, progress: Callable[[float], None]
 ) -> Measurement:
-    """Return the kernels at the cells of `grid`. The regions that are fitted follow the data."""
+    """Return the kernels at the cells. The regions that are fitted follow the data."""
     fit = fitted(capture, found, grid_for(found.discs, capture.frame_px), progress)
     kernels, noise, _ = centred(list(fit.steps))
     good = good_regions(fit, kernels, noise)
     field = pooled(kernels[good], noise[good], fit.layout.spans[good])
-    nodes = nodes_of(grid, capture.frame_px).to(kernels)
-    kernels, error = field.at(from_centre(nodes, capture.frame_px))
-    variance = otf_variance(probe_otf(error)).view(1, *grid)
+    kernels, error = field.at(from_centre(cells.nodes.to(kernels), capture.frame_px))
+    variance = otf_variance(probe_otf(error)).view(1, *cells.grid)
     # One draw of the error says little of one cell, so its neighbours' draws count too.
     variance = torch.nn.functional.avg_pool2d(variance, 3, 1, 1, count_include_pad=False)
     used = fit.per_disc([one.used & kept for one, kept in zip(fit.steps, good, strict=True)])
     uncertainty = (variance.flatten() + field.unresolved() ** 2 + LEAST_UNCERTAINTY**2).sqrt()
-    discs = discs_in_cells(fit.discs[used], grid, capture.frame_px)
-    return Measurement(capture.frame_px, grid, normalised(kernels), uncertainty, discs)
+    discs = cells.counts(fit.discs[used])
+    return Measurement(cells.cutout.frame_px, cells.grid, normalised(kernels), uncertainty, discs)

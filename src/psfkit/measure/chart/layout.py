@@ -8,6 +8,7 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
+from psfkit.measure.capture import Cutout
 from psfkit.measure.chart.detection import neighbours_of
 from psfkit.measure.chart.discs import Discs
 from psfkit.optics.field import cell_centres, grid_points
@@ -55,12 +56,25 @@ def _cells_of(points: Tensor, grid: Grid, frame_px: tuple[int, int]) -> Tensor:
     return row.clamp(min=0) * grid[1] + column.clamp(min=0)
 
 
-def discs_in_cells(discs: Discs, grid: Grid, frame_px: tuple[int, int]) -> Tensor:
-    """Return how many discs each cell has: at least one if any is near its node, and else none."""
-    nodes = nodes_of(grid, frame_px).to(discs.centres)
-    counts = _cells_of(discs.centres, grid, frame_px).bincount(minlength=len(nodes)).clamp(min=1)
-    nearest = torch.cat([torch.cdist(part, discs.centres).amin(1) for part in nodes.split(256)])
-    return counts * (nearest < NEAR_PITCHES * pitch_of(discs))
+@dataclass(frozen=True)
+class Cells:
+    """A profile's grid over the whole frame, of which a shot shows the `cutout`."""
+
+    grid: Grid
+    cutout: Cutout
+
+    @property
+    def nodes(self) -> Tensor:
+        """The cells' centres (n, 2), in the shot's pixels."""
+        return nodes_of(self.grid, self.cutout.frame_px) - torch.tensor(self.cutout.origin_px)
+
+    def counts(self, discs: Discs) -> Tensor:
+        """Return how many discs each has: at least one if any is near its node, and else none."""
+        nodes = self.nodes.to(discs.centres)
+        numbers = _cells_of(self.cutout.in_frame(discs.centres), self.grid, self.cutout.frame_px)
+        nearest = torch.cat([torch.cdist(part, discs.centres).amin(1) for part in nodes.split(256)])
+        is_near = nearest < NEAR_PITCHES * pitch_of(discs)
+        return numbers.bincount(minlength=len(nodes)).clamp(min=1) * is_near
 
 
 @dataclass(frozen=True, eq=False)

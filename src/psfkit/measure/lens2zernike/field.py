@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from psfkit.measure.blind.patches import choose_patches
+from psfkit.measure.capture import Cutout
 from psfkit.measure.lens2zernike.network import Lens2Zernike
 from psfkit.measure.lens2zernike.optics import TERMS, TWIN, nearer_twin, psf_of, turned
 from psfkit.measure.lens2zernike.views import PATCH_PX, clarity
@@ -37,11 +38,11 @@ class PatchWaves:
     weights: Tensor  # (n,): 1 for a patch that is full of detail
 
     @classmethod
-    def of(cls, network: Lens2Zernike, frame: Frame) -> Self:
+    def of(cls, network: Lens2Zernike, frame: Frame, cutout: Cutout) -> Self:
         patches = choose_patches(frame, PATCH_PX, CELLS)
         waves, _ = network(network.view(patches.light.flatten(0, 1)[:, None]))
         weights = torch.stack([clarity(light[1]).mean() for light in patches.light])
-        points = from_centre(patches.points, frame.size_px)
+        points = from_centre(cutout.in_frame(patches.points), cutout.frame_px)
         return cls(waves.unflatten(0, (-1, 3)), points, weights)
 
 

@@ -14,7 +14,7 @@ from psfkit.measure.chart.circleflow.networks import LEVELS, ImplicitKernel, War
 from psfkit.measure.chart.default import rough_look
 from psfkit.measure.chart.detection import Detection
 from psfkit.measure.chart.discs import Discs
-from psfkit.measure.chart.layout import Grid, discs_in_cells, nodes_of, pitch_of
+from psfkit.measure.chart.layout import Cells, pitch_of
 from psfkit.measure.chart.measurement import Measurement
 from psfkit.measure.chart.verdicts import UNCLEAR, WORST_MISFIT
 from psfkit.optics.threads import in_parallel
@@ -50,13 +50,13 @@ def networks_for(patches: Patches, reach: int) -> tuple[WarpedProxy, ImplicitKer
 
 
 def measure_circleflow(
-    capture: Capture, found: Detection, grid: Grid, progress: Callable[[float], None]
+    capture: Capture, found: Detection, cells: Cells, progress: Callable[[float], None]
 ) -> Measurement:
     discs, reach, _ = rough_look(capture, found)
-    counts = discs_in_cells(discs, grid, capture.frame_px)
+    counts = cells.counts(discs)
     on_cpu = counts.is_cpu
     batches = counts.nonzero()[:, 0].split(BATCH["cpu" if on_cpu else "other"])
-    nodes = nodes_of(grid, capture.frame_px).to(discs.centres)
+    nodes = cells.nodes.to(discs.centres)
     seeding = threading.Lock()
 
     @torch.inference_mode(False)
@@ -69,11 +69,13 @@ def measure_circleflow(
     kernels = nodes.new_zeros(len(nodes), len(capture.sites), 2 * reach + 1, 2 * reach + 1)
     losses = nodes.new_full((len(nodes),), math.nan)
     results = in_parallel(fit, len(batches), torch.get_num_threads() if on_cpu else 1)
-    for number, (cells, result) in enumerate(zip(batches, results, strict=True), 1):
-        kernels[cells], losses[cells] = result
+    for number, (batch, result) in enumerate(zip(batches, results, strict=True), 1):
+        kernels[batch], losses[batch] = result
         progress(number / len(batches))
     good = losses < WORST_MISFIT * losses.nanmedian()
     if not good.any():
         raise PsfkitError(UNCLEAR)
     uncertainty = torch.full_like(losses, UNCERTAINTY)
-    return Measurement(capture.frame_px, grid, kernels.nan_to_num(), uncertainty, counts * good)
+    return Measurement(
+        cells.cutout.frame_px, cells.grid, kernels.nan_to_num(), uncertainty, counts * good
+    )
