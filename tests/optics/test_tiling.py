@@ -16,9 +16,8 @@ def test_tiles_add_up_to_the_frame(shape):
     tiling = Tiling(*shape, step=32, blend=12, context=5)
 
     def row(number):
-        return tiling.join(
-            tiling.cut(Frame.of(light), number, n)[:, 5:-5, 5:-5] for n in range(tiling.columns)
-        )
+        tiles = tiling.cut(Frame.of(light), number, range(tiling.columns))
+        return tiling.join(iter(tiles[..., 5:-5, 5:-5]))
 
     tops, bands = zip(*tiling.stack(in_parallel(row, tiling.rows, 2)), strict=True)
     assert torch.allclose(torch.cat(bands, 1), light)

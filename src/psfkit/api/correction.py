@@ -22,6 +22,7 @@ from psfkit.networks.weights import shipped
 from psfkit.optics.field import Field, even_nodes
 from psfkit.optics.frame import Bands, Frame
 from psfkit.optics.glare import Veil
+from psfkit.optics.memory import remembering
 from psfkit.optics.overview import Overview
 from psfkit.profiles.placing import Crop
 from psfkit.restore.deglare import Deglaring
@@ -98,7 +99,7 @@ def correct(
         """Return the field to undo, how strongly, and the profile's veil if that holds too."""
         share, veil = strength, None
         if known:
-            field, veil = known.field.to(where), known.veil
+            field, veil = remembering(known.field, where), known.veil
             if trust_profile:
                 return field, share, veil
             if contradicts(seen, field, patches):

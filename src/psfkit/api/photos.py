@@ -4,7 +4,7 @@ import logging
 import math
 import os
 from collections.abc import Iterable
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -20,7 +20,7 @@ from psfkit.optics.glare import Veil
 from psfkit.profiles.densifying import filled_in
 from psfkit.profiles.glare import placed_veil
 from psfkit.profiles.placing import Crop, on_sensor, placed, without_rim
-from psfkit.profiles.profile import SETTING_TOLERANCE, Profile
+from psfkit.profiles.profile import SETTING_TOLERANCE, Profile, Setting
 
 Image = TypeVar("Image", np.ndarray, Photo)
 ProfileOrPath = Profile | str | os.PathLike[str]
@@ -139,17 +139,25 @@ def lens_on(
     if problem := mismatch(photo, profile, focal_mm, f_number):
         log.warning(problem)
     setting = profile.setting_for(*_taken_at(photo, focal_mm, f_number))
-    photo_px = photo.pixels.shape[1], photo.pixels.shape[0]
-    field, sensing = filled_in(setting.field), photo.metadata.sensing
-    if (
-        sensing
-        and not (crop or turn)
-        and (part := on_sensor(profile, photo_px, sensing.origin_px, sensing.sensor_px))
-    ):
+    photo_px, sensing = (photo.pixels.shape[1], photo.pixels.shape[0]), photo.metadata.sensing
+    readout = (sensing.origin_px, sensing.sensor_px) if sensing else None
+    return _known(profile, setting, photo_px, readout, crop and tuple(crop), turn)
+
+
+@lru_cache(maxsize=2)  # so the photos of a batch share one field, and what was worked out from it
+def _known(
+    profile: Profile,
+    setting: Setting,
+    photo_px: tuple[int, int],
+    readout: tuple[tuple[int, int], tuple[int, int]] | None,
+    crop: Crop | None,
+    turn: int | None,
+) -> Known:
+    field = filled_in(setting.field)
+    if readout and not (crop or turn) and (part := on_sensor(profile, photo_px, *readout)):
         return Known(field.cropped(*part), placed_veil(profile, photo_px, part, 0))
     if profile.colour == "camera" and not crop:
         crop = without_rim(profile.frame_px, photo_px) or without_rim(
             profile.frame_px, photo_px[::-1]
         )
-    field = placed(field, photo_px, crop, turn)
-    return Known(field, placed_veil(profile, photo_px, crop, turn))
+    return Known(placed(field, photo_px, crop, turn), placed_veil(profile, photo_px, crop, turn))

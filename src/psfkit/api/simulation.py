@@ -9,9 +9,10 @@ from psfkit.api.photos import Image, ProfileOrPath, frame_of, lens_on, with_ligh
 from psfkit.api.transparency import blur_visible
 from psfkit.errors import UsageError
 from psfkit.files import SIMULATED, Photo
-from psfkit.optics.frame import BAND_PX
+from psfkit.optics.frame import Bands
 from psfkit.optics.overview import Overview, Spanning
 from psfkit.optics.sensor import Sensor
+from psfkit.optics.threads import workers_on
 from psfkit.profiles.placing import Crop
 
 
@@ -37,24 +38,20 @@ def simulate(
     if not (0 <= shot_noise < math.inf and 0 <= read_noise < math.inf):
         raise UsageError("a noise variance must be 0 or more")
     where, photo = choose_device(device), Photo.of(image, linear)
-    (field, veil), frame = (
-        lens_on(photo, profile, focal_mm, f_number, crop, turn),
-        frame_of(photo, where),
-    )
-    sensor = Sensor(shot_noise, read_noise)
+    field, veil = lens_on(photo, profile, focal_mm, f_number, crop, turn)
+    frame, sensor = frame_of(photo, where), Sensor(shot_noise, read_noise)
     generator = torch.Generator(where).manual_seed(seed % 2**64)
-    with computing(threads), torch.inference_mode():
-        light = blur_visible(photo, frame.read(slice(None), slice(None)), field.to(where))
-        bands = light.split(BAND_PX, 1)
+
+    def bands() -> Bands:
         if veil:
             maps = torch.stack(veil.over(Overview.of(frame).mean))
-            glare = Spanning(maps if len(light) == 3 else maps.mean(1, keepdim=True), frame.size_px)
-            for number, band in enumerate(bands):
-                transmission, added = glare.rows(number * BAND_PX, band.shape[1])
+            grey = photo.colour.shape[2] == 1
+            glare = Spanning(maps.mean(1, keepdim=True) if grey else maps, frame.size_px)
+        for top, band in blur_visible(photo, frame, field.to(where), workers_on(where)):
+            if veil:
+                transmission, added = glare.rows(top, band.shape[1])
                 band.mul_(transmission).add_(added, alpha=frame.white)
-        if shot_noise or read_noise:
-            for band in bands:
-                band += sensor.noise(band, generator)
-        return with_light(
-            image, photo, ((n * BAND_PX, band) for n, band in enumerate(bands)), SIMULATED
-        )
+            yield top, band + sensor.noise(band, generator) if shot_noise or read_noise else band
+
+    with computing(threads), torch.inference_mode():
+        return with_light(image, photo, bands(), SIMULATED)

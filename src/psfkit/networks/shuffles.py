@@ -1,4 +1,4 @@
-"""From a coarse level of a U-Net to a finer one, for maps that are stored channels last."""
+"""Between a coarse level of a U-Net and a finer one, for maps that are stored channels last."""
 
 import torch
 from torch import Tensor
@@ -18,3 +18,16 @@ def enlarged(cells: Tensor, skip: Tensor) -> Tensor:
     spread = cells.permute(0, 2, 3, 1).view(count, height, width, 2, -1).transpose(2, 3)
     total = skip.permute(0, 2, 3, 1).reshape(spread.shape) + spread
     return total.reshape(count, 2 * height, 2 * width, -1).permute(0, 3, 1, 2)
+
+
+def into_cells(maps: Tensor) -> Tensor:
+    """Return a map as one of 2x2 cells, in the order that `enlarged` takes."""
+    count, _, height, width = maps.shape
+    rows = maps.permute(0, 2, 3, 1).reshape(count, height // 2, 2, width // 2, -1)
+    return rows.transpose(2, 3).flatten(3).permute(0, 3, 1, 2)
+
+
+def out_of_cells(cells: Tensor) -> Tensor:
+    count, _, height, width = cells.shape
+    spread = cells.permute(0, 2, 3, 1).view(count, height, width, 2, -1).transpose(2, 3)
+    return spread.reshape(count, 2 * height, 2 * width, -1).permute(0, 3, 1, 2)

@@ -6,15 +6,14 @@ from typing import Self
 
 from torch import Tensor
 
-Bands = Iterator[
-    tuple[int, Tensor]
-]  # the top row and the light (C, h, W) of each, from the top down
+# The top row and the light (C, h, W) of each, from the top down.
+Bands = Iterator[tuple[int, Tensor]]
 BAND_PX = 256
 
 
 @dataclass(frozen=True)
 class Frame:
-    """`read(rows, columns)` returns the light (C, h, w) of a part; C is 1 or 3.
+    """`read(rows, columns)` returns a copy of the light (C, h, w) of a part; C is 1 or 3.
 
     Light above `white` counts as a clipped highlight.
     """
@@ -27,7 +26,9 @@ class Frame:
     @classmethod
     def of(cls, light: Tensor) -> Self:
         """Return the frame of light (C, H, W) that is in memory already."""
-        return cls(light.shape[2], light.shape[1], lambda rows, columns: light[:, rows, columns])
+        return cls(
+            light.shape[2], light.shape[1], lambda rows, columns: light[:, rows, columns].clone()
+        )
 
     @property
     def size_px(self) -> tuple[int, int]:

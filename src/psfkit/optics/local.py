@@ -1,6 +1,7 @@
 """Statistics of small neighbourhoods of tiles (N, C, H, W), from slices, which are quickest."""
 
 from collections.abc import Callable
+from functools import partial, reduce
 
 import torch
 import torch.nn.functional as F
@@ -10,40 +11,58 @@ from torch import Tensor
 def halved(tiles: Tensor) -> Tensor:
     """Return the mean of each 2x2 cell."""
     rows = tiles[..., ::2, :] + tiles[..., 1::2, :]
-    return (rows[..., ::2] + rows[..., 1::2]).div_(4)
+    return (rows[..., ::2] + rows[..., 1::2]).mul_(0.25)
+
+
+def widened(cells: Tensor) -> Tensor:
+    """Return each value twice along its row, (N, C, h, 1, 2w), to be broadcast over `paired`."""
+    return torch.view_as_real(torch.complex(cells, cells)).flatten(-2).unsqueeze(-2)
+
+
+def paired(tiles: Tensor) -> Tensor:
+    """Return a view (N, C, H / 2, 2, W) of the two rows of each cell."""
+    return tiles.unflatten(-2, (-1, 2))
 
 
 def doubled(cells: Tensor) -> Tensor:
     """Return each value as a 2x2 cell."""
-    count, channels, height, width = cells.shape
-    rows = torch.view_as_real(torch.complex(cells, cells)).reshape(count, channels, height, 1, -1)
-    return rows.expand(-1, -1, -1, 2, -1).reshape(count, channels, 2 * height, 2 * width)
+    return widened(cells).expand(-1, -1, -1, 2, -1).flatten(2, 3)
+
+
+def _over_windows(tiles: Tensor, reach: int, along: Callable[[Tensor, int, int], Tensor]) -> Tensor:
+    """Apply `along(values, side, stride)`, which combines `side` values a stride apart, both ways.
+
+    The padded tiles are taken as one long row, so each operation is a single unbroken loop.
+    """
+    padded, side = F.pad(tiles, [reach] * 4, "replicate").contiguous(), 2 * reach + 1
+    values = along(along(padded.view(-1), side, padded.shape[-1]), side, 1)
+    return values.as_strided(tiles.shape, padded.stride())
+
+
+def _sum(values: Tensor, side: int, stride: int) -> Tensor:
+    length = len(values) - (side - 1) * stride
+    first, second, *others = (values[n * stride :][:length] for n in range(side))
+    return reduce(Tensor.add_, others, first + second)
+
+
+def _extreme(
+    pick: Callable[[Tensor, Tensor], Tensor], values: Tensor, side: int, stride: int
+) -> Tensor:
+    """Pick from ever wider windows, each made of two narrower ones."""
+    covered = 1
+    while shift := min(covered, side - covered):
+        values = pick(values[: -shift * stride], values[shift * stride :])
+        covered += shift
+    return values
 
 
 def local_mean(tiles: Tensor, reach: int) -> Tensor:
-    side = 2 * reach + 1
-    tiles = F.pad(tiles, [reach] * 4, "replicate")
-    for axis in (-2, -1):
-        first, *others = tiles.unfold(axis, side, 1).unbind(-1)
-        tiles = sum(others, first)
-    return tiles.div_(side**2)
-
-
-def _extreme(tiles: Tensor, reach: int, pick: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
-    """Pick from ever wider windows, each made of two narrower ones."""
-    tiles, side = F.pad(tiles, [reach] * 4, "replicate"), 2 * reach + 1
-    for axis in (-2, -1):
-        covered = 1
-        while shift := min(covered, side - covered):
-            length = tiles.shape[axis] - shift
-            tiles = pick(tiles.narrow(axis, 0, length), tiles.narrow(axis, shift, length))
-            covered += shift
-    return tiles
+    return _over_windows(tiles, reach, _sum) * (2 * reach + 1) ** -2 if reach else tiles.clone()
 
 
 def local_least(tiles: Tensor, reach: int) -> Tensor:
-    return _extreme(tiles, reach, torch.minimum)
+    return _over_windows(tiles, reach, partial(_extreme, torch.minimum))
 
 
 def local_greatest(tiles: Tensor, reach: int) -> Tensor:
-    return _extreme(tiles, reach, torch.maximum)
+    return _over_windows(tiles, reach, partial(_extreme, torch.maximum))

@@ -38,6 +38,10 @@ def own_threads(count: int | None) -> Iterator[None]:
         _set_own_threads(before)
 
 
+def workers_on(device: torch.device) -> int:
+    return torch.get_num_threads() if device.type == "cpu" else 1
+
+
 def in_parallel(work: Callable[[int], T], count: int, workers: int) -> Iterator[T]:
     """Yield work(0) to work(count - 1) in order, done by single-threaded workers a little ahead.
 

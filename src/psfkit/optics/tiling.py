@@ -7,6 +7,7 @@ later, so their ramps coincide and add up to 1. The context is read but never wr
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import torch
 from torch import Tensor
@@ -27,6 +28,19 @@ def mirrored(start: int, stop: int, length: int) -> Tensor:
     return torch.minimum(index, 2 * length - 1 - index)
 
 
+def mirrored_part(frame: Frame, top: int, bottom: int, left: int, right: int) -> Tensor:
+    """Return the light of a part of a frame that is mirrored beyond its edges."""
+    if min(top, left) >= 0 and bottom <= frame.height and right <= frame.width:
+        return frame.read(slice(top, bottom), slice(left, right))
+    down, across = mirrored(top, bottom, frame.height), mirrored(left, right, frame.width)
+    light = frame.read(*(slice(int(at.min()), int(at.max()) + 1) for at in (down, across)))
+    down, across = ((at - at.min()).to(light.device) for at in (down, across))
+    light = light.index_select(-2, down)
+    return light.gather(-1, across.expand(*light.shape[:-1], -1))
+
+
+@lru_cache(maxsize=16)
+@torch.inference_mode(False)
 def ramp(length: int, device: torch.device) -> Tensor:
     """Return a smooth rise from 0 to 1 that adds up to 1 with its mirror image."""
     return ((torch.arange(length, device=device) + 0.5) * (math.pi / 2 / length)).sin().square()
@@ -87,16 +101,11 @@ class Tiling:
         x = torch.arange(self.columns) + 0.5
         return self.step * torch.stack([x, torch.full_like(x, row + 0.5)], 1)
 
-    def cut(self, frame: Frame, row: int, column: int) -> Tensor:
-        """Return one tile (C, size, size), mirrored where it reaches beyond the frame."""
-        top, left = (cell * self.step - (self.size - self.step) // 2 for cell in (row, column))
-        bottom, right = top + self.size, left + self.size
-        if min(top, left) >= 0 and bottom <= self.height and right <= self.width:
-            return frame.read(slice(top, bottom), slice(left, right))
-        down, across = mirrored(top, bottom, self.height), mirrored(left, right, self.width)
-        light = frame.read(*(slice(int(at.min()), int(at.max()) + 1) for at in (down, across)))
-        down, across = ((at - at.min()).to(light.device) for at in (down, across))
-        return light.index_select(1, down).gather(2, across.expand(len(light), self.size, -1))
+    def cut(self, frame: Frame, row: int, columns: range) -> Tensor:
+        """Return tiles (N, C, size, size), mirrored where they reach beyond the frame."""
+        top, *lefts = (cell * self.step - (self.size - self.step) // 2 for cell in (row, *columns))
+        tiles = [mirrored_part(frame, top, top + self.size, x, x + self.size) for x in lefts]
+        return torch.stack(tiles) if len(tiles) > 1 else tiles[0][None]
 
     def join(self, tiles: Iterator[Tensor]) -> Tensor:
         """Blend a row's results, squares of step + blend, into a strip as wide as the frame."""

@@ -53,5 +53,6 @@ def wiener_spectra(
         inverse = (power + colour * gradient).reciprocal_()
         coupling = (colour - luminance) / matched.shape[1] * gradient
         gain = coupling / (1 - coupling * inverse.sum(1, keepdim=True))
+        inverse = inverse.to(matched.dtype)  # once, and not within each product
         alone = matched * inverse
         yield alone.addcmul_(alone.sum(1, keepdim=True).mul_(gain), inverse)

@@ -15,12 +15,16 @@ COMMON_SHIFT_PX = 0.25
 LATERAL_COLOUR_PX = 2.0
 
 
-def aligned(light: Tensor, kernels: Tensor, share: float) -> tuple[Tensor, Tensor]:
-    """Return periodic tiles (N, C, H, W) moved back by `share` of their large shifts, and kernels
-    (N, p, C, k, k) without them. The shifts are those of each tile's first kernel."""
-    centres = centroid(kernels[:, 0])
+def large_shifts(kernels: Tensor) -> Tensor:
+    """Return the part (N, C, 2) of the offsets of kernels (N, C, k, k) that is undone first."""
+    centres = centroid(kernels)
     green = centres[:, centres.shape[1] // 2, None]
-    shifts = F.softshrink(green, COMMON_SHIFT_PX) + F.softshrink(centres - green, LATERAL_COLOUR_PX)
+    return F.softshrink(green, COMMON_SHIFT_PX) + F.softshrink(centres - green, LATERAL_COLOUR_PX)
+
+
+def aligned(light: Tensor, kernels: Tensor, shifts: Tensor, share: float) -> tuple[Tensor, Tensor]:
+    """Return periodic tiles (N, C, H, W) moved back by `share` of their shifts, and kernels
+    (N, p, C, k, k) without them."""
     if not shifts.any():
         return light, kernels
     shape = light.shape[-2], light.shape[-1]

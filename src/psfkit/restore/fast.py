@@ -3,7 +3,7 @@
 import torch.nn.functional as F
 from torch import Tensor
 
-from psfkit.optics.local import doubled, halved, local_greatest, local_least, local_mean
+from psfkit.optics.local import halved, local_greatest, local_least, local_mean, paired, widened
 from psfkit.optics.mtf import otf_variance, probe_otf
 from psfkit.restore.evidence import Evidence
 from psfkit.restore.halos import CLIPPED, CLIPPING_REACH
@@ -13,6 +13,12 @@ NOISE_MARGIN = 3.0  # slopes count as detail past this many times the energy of 
 LARGEST_CHANGE = 0.9  # the RMS change is at most this much of the slope round it
 LARGEST_PEAK = 2.0  # and no single pixel's is over this much
 UNSURE, LEAST_TRUST = 0.45, 0.4  # an uncertainty of this share of the blur leaves the least trust
+TINY = 1e-20  # the square root of 0 is slow
+
+
+def _mean_square(tiles: Tensor) -> Tensor:
+    red, green, blue = tiles.split(1, 1)
+    return (red * red).addcmul_(green, green).addcmul_(blue, blue).mul_(1 / 3)
 
 
 def _trust(evidence: Evidence) -> Tensor:
@@ -29,18 +35,18 @@ def restore_fast(evidence: Evidence, border: int) -> tuple[Tensor, Tensor]:
     """
     code, sharp = evidence.deconvolved([SCENE_GRADIENT], border)
     change, coarse = sharp.sub_(code), halved(code)
-    down, across = (coarse.diff(dim=axis).square_().mean(1, keepdim=True) for axis in (2, 3))
+    down, across = (_mean_square(coarse.diff(dim=axis)) for axis in (2, 3))
     slopes = local_mean(F.pad(down, [0, 0, 0, 1]) + F.pad(across, [0, 1]), 1)
     # White noise gives these slopes its own variance: one part luminance, two parts colour.
     noise = evidence.noise.square() @ code.new_tensor([1 / 3, 2 / 3])
     detail = slopes.sub_(NOISE_MARGIN * noise.view(-1, 1, 1, 1))
-    energy = local_mean(halved(change.square().mean(1, keepdim=True)), 2)
-    share = (LARGEST_CHANGE**2 * local_mean(detail, 1) / (energy + 1e-12)).clamp_(0, 1).sqrt_()
-    limit = doubled(detail.clamp(min=0).sqrt_().mul_(LARGEST_PEAK))
-    result = change.mul_(doubled(share.mul_(_trust(evidence)))).clamp_(-limit, limit).add_(code)
-    clipped = (coarse.amax(1, keepdim=True) > CLIPPED).float()
-    if clipped.any():
+    energy = local_mean(halved(_mean_square(change)), 2).add_(1e-12)
+    share = local_mean(detail, 1).mul_(LARGEST_CHANGE**2).div_(energy).clamp_(TINY, 1).sqrt_()
+    limit = widened(detail.clamp_(min=TINY).sqrt_().mul_(LARGEST_PEAK))
+    rows, own = paired(change), paired(code)
+    rows.mul_(widened(share.mul_(_trust(evidence)))).clamp_(-limit, limit).add_(own)
+    if float(coarse.amax()) > CLIPPED:
         # The light that clipping hid makes the filter undershoot, also where texture surrounds it.
-        floor = local_least(coarse, 1) * local_greatest(clipped, CLIPPING_REACH)
-        result.clamp_(min=doubled(floor).clamp_(max=code))
-    return code, result
+        clipped = local_greatest(coarse.amax(1, keepdim=True).gt_(CLIPPED), CLIPPING_REACH)
+        rows.clamp_(min=own.clamp(max=widened(local_least(coarse, 1) * clipped)))
+    return code, change

@@ -13,9 +13,9 @@ from psfkit.optics.frame import Bands, Frame
 from psfkit.optics.kernels import radius_rms
 from psfkit.optics.mtf import otf_variance, probe_otf
 from psfkit.optics.radial import from_centre
-from psfkit.optics.threads import in_parallel
+from psfkit.optics.threads import in_parallel, workers_on
 from psfkit.optics.tiling import SEAM_PX, Tiling, fast_length, periodic
-from psfkit.restore.alignment import aligned
+from psfkit.restore.alignment import aligned, large_shifts
 from psfkit.restore.deglare import TOE
 from psfkit.restore.evidence import Evidence, Probes
 from psfkit.restore.halos import CLIPPED, without_halos
@@ -51,20 +51,40 @@ class Restoration:
     window: tuple[slice, slice] | None = None  # rows and columns; only they need be right
 
     def bands(self, frame: Frame) -> Bands:
-        """Yield the top row and the restored light (C, h, W) of each band, from the top down."""
+        """Yield the top row and the restored light (C, h, W) of each band, from the top down.
+
+        If a GPU's memory runs out, the rest is done with fewer tiles at once, then smaller ones.
+        """
+        rows, columns = self.window or (slice(0, None), slice(None))
+        on_cpu, done = self.noise.device.type == "cpu", rows.start
+        pixels = PIXELS_AT_ONCE["cpu" if on_cpu else "other"]
+        largest_px = math.inf
+        while True:
+            try:
+                part = slice(done, rows.stop), columns
+                for top, light in self._tiled(frame, part, pixels, largest_px):
+                    if top + light.shape[1] > done:
+                        yield max(top, done), light[:, max(done - top, 0) :]
+                        done = top + light.shape[1]
+                return
+            except torch.OutOfMemoryError:
+                if (largest_px := math.sqrt(pixels := pixels // 4)) < STEPS_PX[0] / 2:
+                    raise
+
+    def _tiled(
+        self, frame: Frame, part: tuple[slice, slice], pixels: int, largest_px: float
+    ) -> Bands:
+        """Yield the bands that hold a part, doing tiles of so many pixels in all at once."""
         samples = grid_points(cell_centres(5, frame.width), cell_centres(5, frame.height))
         radius_px = float(radius_rms(self.field.kernels_at(samples)).quantile(0.9))
-        step_px = self._step_px(frame, samples)
+        step_px = min(self._step_px(frame, samples), largest_px)
         if steps := getattr(self.method, "steps_px", None):
             step_px = float(np.clip(2 * step_px, *steps))  # its probes lie half a step apart
         tiling = _tiling(frame, radius_px, step_px)
         step = 2 * tiling.step / math.hypot(*frame.size_px)
         method = self.method.on(frame) if hasattr(self.method, "on") else self.method
         offsets = torch.tensor(getattr(self.method, "probes", ())).view(-1, 2)
-        on_cpu = self.noise.device.type == "cpu"
-        batch = max(PIXELS_AT_ONCE["cpu" if on_cpu else "other"] // tiling.size**2, 1)
-
-        rows, columns = tiling.covering(*self.window or (slice(None),) * 2)
+        batch, (rows, columns) = max(pixels // tiling.size**2, 1), tiling.covering(*part)
         side = tiling.step + tiling.blend
         blank = self.noise.new_zeros(len(frame.read(slice(1), slice(1))), side, side)
 
@@ -76,33 +96,33 @@ class Restoration:
             points = torch.cat([centres[:, None], probed], 1)
             kernels = self.field.kernels_at(points.flatten(0, 1)).unflatten(0, points.shape[:2])
             kernels = kernels.mean(2, keepdim=True) if self.grey else kernels
-            doubts = self.field.uncertainty_at(centres)
+            doubts, shifts = self.field.uncertainty_at(centres), large_shifts(kernels[:, 0])
             middles = from_centre(middles, frame.size_px).to(kernels)
             for first in range(0, tiling.columns, batch):
                 at = slice(first, first + batch)
                 if first >= columns.stop or first + batch <= columns.start:
                     yield from blank.expand(len(middles[at]), -1, -1, -1)
                     continue
-                tiles = torch.stack([tiling.cut(frame, row, n) for n in range(tiling.columns)[at]])
-                light, moved = aligned(periodic(tiles), kernels[at], min(self.strength, 1))
+                tiles = periodic(tiling.cut(frame, row, range(tiling.columns)[at]))
+                light, moved = aligned(tiles, kernels[at], shifts[at], min(self.strength, 1))
                 moved = moved.expand(-1, -1, 3, -1, -1)
+                scaled = light if frame.white == 1 else light / frame.white
                 evidence = Evidence(
-                    light=(light / frame.white).clamp_(max=1).expand(-1, 3, -1, -1),
+                    light=scaled.clamp(max=1).expand(-1, 3, -1, -1),
                     kernels=moved[:, 0],
                     uncertainty=doubts[at],
                     noise=self.noise.expand(len(light), 2),
                     probes=Probes(moved[:, 1:], middles[at], step, tiling.step),
                 )
                 change = self._change(method, evidence, radius_px)
-                yield from torch.add(
-                    _inner(light, _border(radius_px) + RIM_PX), change, alpha=frame.white
-                )
+                inner = _inner(light, _border(radius_px) + RIM_PX)
+                yield from torch.add(inner, change, alpha=frame.white)
 
         @torch.inference_mode()
         def restore_row(number: int) -> Tensor:
             return tiling.join(restore_tiles(rows[number]))
 
-        strips = in_parallel(restore_row, len(rows), torch.get_num_threads() if on_cpu else 1)
+        strips = in_parallel(restore_row, len(rows), workers_on(self.noise.device))
         return tiling.stack(strips, rows.start)
 
     def _step_px(self, frame: Frame, samples: Tensor) -> float:
@@ -128,8 +148,7 @@ class Restoration:
             result = torch.where(code > CLIPPED, code, result.clamp_(min=TOE**0.5 * code))
         else:
             result = without_halos(code, result, evidence, radius_px)
-        code, result = _inner(code, RIM_PX), _inner(result, RIM_PX)
-        change = (result - code).mul_(result + code)
+        change = _inner(result.sub_(code).mul_(result.add(code, alpha=2)), RIM_PX)
         if self.unbiased:
             change -= drift(change, self.noise)
         return change.mean(1, keepdim=True) if self.grey else change

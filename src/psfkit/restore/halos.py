@@ -11,17 +11,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from psfkit.optics.local import doubled, halved, local_greatest, local_least, local_mean
+from psfkit.optics.local import halved, local_greatest, local_least, local_mean, paired, widened
 from psfkit.restore.evidence import Evidence
 
 # Reaches are in cells of 2x2 pixels, levels in the root code.
 PLATEAU_REACH = 4  # how far off the darkest and the brightest value may lie
 VALLEY_REACH = 2  # a wider valley has a flat bed, which an ordinary blur has not raised
 WIDE_VALLEY_REACH = 1.5  # for each pixel of the blur's radius
-UNSURE_WIDE_SHARE = 0.5  # of the deepening, for a wide valley under an estimated PSF
+UNSURE_HALVINGS = 1  # of the deepening, for a wide valley under an estimated PSF
 SURE = 0.015  # the uncertainty below which a PSF is known well
 SURE_FLOOR_REACH = 5.0  # for each pixel of the blur's radius beyond the first
-DEEPENING = 8.0  # how many times its own depth a valley may gain
+DEEPENING = 8  # how many times its own depth a valley may gain
 NOISE_SIGMAS = 1.0  # by how much noise alone moves the extremes of a neighbourhood
 VALLEY_NOISE = 1.5  # and how many times that it digs valleys
 LEVEL = 1 / 255
@@ -29,6 +29,7 @@ CLIPPED = 1 - 4 * LEVEL
 CLIPPING_REACH = 8
 BLACK = 0.033  # under half an 8-bit level
 BORDER_REACH = 3
+WHITE = 1 << 13  # the cells are 16-bit integers, which halves the work; this is a code of 1
 
 
 def _filled(cells: Tensor, reach: int) -> Tensor:
@@ -40,45 +41,49 @@ def _filled(cells: Tensor, reach: int) -> Tensor:
 def _blown(cells: Tensor) -> Tensor:
     """Return 1 where a channel is white without any noise, as only clipping makes it."""
     least = local_least(cells, 1)
-    even = local_greatest(cells, 1) - least < LEVEL / 8
-    return ((least > CLIPPED) & even).any(1, keepdim=True).float()
+    even = (local_greatest(cells, 1) - least).lt_(round(LEVEL / 8 * WHITE))
+    return even.mul_(least.gt_(round(CLIPPED * WHITE))).amax(1, keepdim=True)
 
 
 def without_halos(code: Tensor, result: Tensor, evidence: Evidence, radius_px: float) -> Tensor:
-    """Return `result` within the bounds that tiles (N, 3, H, W) set under a blur of this radius.
+    """Bring `result` within the bounds that tiles (N, 3, H, W) set under a blur of this radius.
 
     Tiles and result are in the root code. A PSF that is known well is given more room, since a
     wide one lifts whole dark areas, and undoing that is no halo.
     """
-    sure = bool(evidence.uncertainty.max() < SURE)
-    cells = halved(code)
-    allowance = NOISE_SIGMAS * evidence.noise.square().mean(1).sqrt().view(-1, 1, 1, 1)
+    sure = float(evidence.uncertainty.max()) < SURE
+    cells = halved(code).mul_(WHITE).round_().short()
+    noise = evidence.noise.square().mean(1).sqrt().view(-1, 1, 1, 1).clamp_(max=0.25)
+    allowance = (NOISE_SIGMAS * WHITE * noise).ceil_().short()
+    dug = (VALLEY_NOISE * allowance).short()
+    rounded = dug.clamp(min=round(LEVEL * WHITE))  # rounding makes no valley either
     # The ceiling is the floor of the negative picture.
     signed = torch.cat([cells, -cells], 1)
     # An estimated PSF rings far from a lamp, and would deepen there what rounding alone has dug.
-    shallowest = (VALLEY_NOISE * allowance).clamp(min=0 if sure else LEVEL)
-    depth = _filled(signed, VALLEY_REACH).sub_(signed).sub_(shallowest).clamp_(min=0)
+    depth = (_filled(signed, VALLEY_REACH) - signed).sub_(dug if sure else rounded)
     if (reach := round(WIDE_VALLEY_REACH * radius_px)) > 2 * VALLEY_REACH:
         # A wide blur raises wide valleys too, but only broad walls hold the light to do it.
-        wide = _filled(local_least(signed, 1), reach).sub_(signed)
-        wide -= (VALLEY_NOISE * allowance).clamp(min=LEVEL)  # rounding makes no valley either
-        depth = torch.maximum(depth, wide if sure else wide.mul_(UNSURE_WIDE_SHARE))
+        wide = (_filled(local_least(signed, 1), reach) - signed).sub_(rounded)
+        depth.clamp_(min=wide if sure else wide >> UNSURE_HALVINGS)
+    depth.clamp_(0, 2 * WHITE // DEEPENING)
     brightest = cells.amax(1, keepdim=True)
-    has_white = brightest.max() > CLIPPED
+    has_white = int(brightest.amax()) > CLIPPED * WHITE
     if has_white:
         # Light that clipping hid has filled the valleys beside it by an unknown amount.
         depth[:, :3] *= 1 - local_greatest(_blown(cells), CLIPPING_REACH + reach)
     plateau = local_least(signed, PLATEAU_REACH)
     if sure and (further := round(SURE_FLOOR_REACH * (radius_px - 1)) - PLATEAU_REACH) > 0:
         plateau[:, :3] = local_least(plateau[:, :3], further)
-    floor, ceiling = doubled((plateau + allowance).sub_(depth, alpha=DEEPENING)).chunk(2, 1)
-    result = result.clamp(floor.clamp_(min=0).clamp_(max=code), ceiling.neg_().clamp_(min=code))
-    if brightest.min() < BLACK:
+    floor, ceiling = (plateau + allowance).sub_(depth, alpha=DEEPENING).chunk(2, 1)
+    floor, ceiling = floor.float().clamp_(min=0).mul_(1 / WHITE), ceiling.float().mul_(-1 / WHITE)
+    rows, own = paired(result), paired(code)
+    rows.clamp_(min=own.clamp(max=widened(floor))).clamp_(max=own.clamp(min=widened(ceiling)))
+    if int(brightest.amin()) < BLACK * WHITE:
         # No lens images a step from black to half of the plateau within one cell.
-        step = local_greatest(brightest, 1) > -plateau[:, 3:].amin(1, keepdim=True) / 2
-        pasted = local_greatest(((brightest < BLACK) & step).float(), BORDER_REACH)
-        result.lerp_(code, doubled(local_mean(pasted, 1)))
-        result = torch.where(code.amax(1, keepdim=True) < BLACK, code, result)
+        step = (2 * local_greatest(brightest, 1)).gt_(-plateau[:, 3:].amin(1, keepdim=True))
+        pasted = local_greatest(step.mul_(brightest.lt_(round(BLACK * WHITE))), BORDER_REACH)
+        rows.lerp_(own, widened(local_mean(pasted.float(), 1)))
+        result.lerp_(code, code.amax(1, keepdim=True).lt_(BLACK))
     if has_white:
-        result = torch.where(code.amin(1, keepdim=True) > CLIPPED, code, result)
+        result.lerp_(code, code.amin(1, keepdim=True).gt_(CLIPPED))
     return result

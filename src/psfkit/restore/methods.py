@@ -7,10 +7,12 @@ import torch
 from torch import nn
 
 from psfkit.errors import UsageError
+from psfkit.networks.integers import has_integers
 from psfkit.networks.precision import for_running
 from psfkit.networks.weights import load_network, name_of
 from psfkit.restore.fast import restore_fast
 from psfkit.restore.frames import Method
+from psfkit.restore.integers import IntegerRefiner
 from psfkit.restore.lensbridge.network import LensBridge
 from psfkit.restore.piabc.network import PIABC
 from psfkit.restore.refiner import Bayer, Refiner
@@ -28,7 +30,14 @@ METHODS: dict[str, type[nn.Module] | Method] = {
 
 @cache
 def _shipped(kind: type[nn.Module], device: torch.device) -> nn.Module:
-    return for_running(load_network(kind), device)
+    return _ready(load_network(kind), device)
+
+
+def _ready(network: nn.Module, device: torch.device) -> nn.Module:
+    for part in network.modules():
+        if isinstance(part, Refiner) and part.bounded and has_integers(device):
+            part.twin = IntegerRefiner(part)
+    return for_running(network, device)
 
 
 def load_method(
@@ -44,7 +53,5 @@ def load_method(
     if kind is Refiner and (kind_of(weights) == name_of(Bayer) if weights else red_at):
         kind = Bayer
     device = torch.device(device)
-    network = (
-        for_running(load_network(kind, weights), device) if weights else _shipped(kind, device)
-    )
+    network = _ready(load_network(kind, weights), device) if weights else _shipped(kind, device)
     return network.for_red_at(*red_at) if isinstance(network, Bayer) and red_at else network

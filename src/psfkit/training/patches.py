@@ -13,7 +13,7 @@ from psfkit.optics.coding import root_decode
 from psfkit.optics.field import Field
 from psfkit.optics.radial import from_centre
 from psfkit.optics.tiling import SEAM_PX, periodic
-from psfkit.restore.alignment import aligned
+from psfkit.restore.alignment import aligned, large_shifts
 from psfkit.restore.evidence import Evidence, Probes
 from psfkit.restore.piabc.assembly import LAYOUTS, QUARTERS
 from psfkit.restore.piabc.network import PIABC
@@ -53,7 +53,9 @@ def patch_of(
     step_px, centre = scene.shape[1] - 2 * MARGIN_PX, corner + scene.shape[1] / 2
     light = periodic(rounded(blur(scene, _Part(field, corner))))[None]
     kernels = field.kernels_at(centre + step_px * torch.tensor(LAYOUTS[step_px] + QUARTERS))[None]
-    light, kernels = aligned(light, kernels, 1) if align else (light, kernels)
+    light, kernels = (
+        aligned(light, kernels, large_shifts(kernels[:, 0]), 1) if align else (light, kernels)
+    )
     sample = {
         "light": light[0],
         "target": scene[:, MARGIN_PX:-MARGIN_PX, MARGIN_PX:-MARGIN_PX],

@@ -1,5 +1,6 @@
 """The three stages of PIABC on the tiles of a frame, each tile being one of the paper's patches."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -52,9 +53,12 @@ class PIABC(nn.Module):
         informed: bool = True,
         step_px: int = 128,
         constant: float = NOISE_TO_SIGNAL,
+        hidden: Sequence[int] | None = None,
+        bounded: bool = False,
     ) -> None:
         super().__init__()
-        self.interpolator, self.unet = Interpolator(**interpolator or {}), Refiner(widths)
+        self.interpolator = Interpolator(**interpolator or {})
+        self.unet = Refiner(widths, hidden=hidden, bounded=bounded)
         self.informed, self.step_px, self.constant = informed, step_px, constant
         self.assembly = nn.Linear(self.interpolator.head.in_features, 2)  # attention and fusion
         nn.init.zeros_(self.assembly.weight)
@@ -62,10 +66,8 @@ class PIABC(nn.Module):
     @property
     def config(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in ("informed", "step_px", "constant")}
-        return own | {
-            "interpolator": self.interpolator.config,
-            "widths": self.unet.config["widths"],
-        }
+        unet = {name: self.unet.config[name] for name in ("widths", "hidden", "bounded")}
+        return own | unet | {"interpolator": self.interpolator.config}
 
     @property
     def steps_px(self) -> tuple[int, int]:

@@ -11,7 +11,7 @@ from psfkit.optics.coding import srgb_encode
 from psfkit.optics.gaussian import GaussianField
 from psfkit.optics.otf import convolve_periodic
 from psfkit.profiles.gaussian_lenses import LENSES, gaussian_lens
-from psfkit.restore.alignment import aligned
+from psfkit.restore.alignment import aligned, large_shifts
 from psfkit.restore.piabc.assembly import LAYOUTS
 from psfkit.restore.piabc.network import PIABC
 from psfkit.restore.refiner import Refiner
@@ -64,7 +64,7 @@ class PIABCUNetRecipe(refiner.RefinerRecipe):
         tiles = {"light": light, "target": target, "scored": refiner.inside_rim(count)}
         tiles = refiner.at_frame_border(tiles) if chance(BORDER_SHARE) else tiles
         told = field.kernels_at(points + uniform(0, 6) * torch.randn(count, 2))[:, None]
-        light, told = aligned(tiles["light"], told, 1)
+        light, told = aligned(tiles["light"], told, large_shifts(told[:, 0]), 1)
         return tiles | {
             "light": light,
             "kernels": told[:, 0],

@@ -26,6 +26,7 @@ from psfkit.training.stock import joined
 from psfkit.training.surveys import survey
 
 PATCH_PX = 96
+HIDDEN = (32, 32, 16, 64, 32)  # wider blocks on the way down leave most of their channels unused
 CAMERAS_IN_BATCH = 7
 PATCHES_OF_CAMERA = 2
 # Running the estimator costs more than a training step, so its answers are drawn from a stock.
@@ -62,7 +63,7 @@ class RefinerRecipe:
     def __init__(self, data: Generator, schedule: Schedule, folder: Path) -> None:
         estimator = latest(Estimator, folder)
         self.data = data
-        self.network: nn.Module = Refiner()
+        self.network: nn.Module = Refiner(hidden=HIDDEN, bounded=True)
         self._meet_cameras(
             estimator, min(math.ceil(schedule.steps / STEPS_PER_CAMERA), MOST_CAMERAS)
         )
