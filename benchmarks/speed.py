@@ -14,7 +14,7 @@ from standard import READ, SHOT, Case
 import psfkit
 
 FRAME_PX = (6000, 4000)
-BATCH, REPEATS = 4, 3
+BATCH, REPEATS = 5, 3
 PSFKIT = [sys.executable, "-m", "psfkit"]
 # A child's peak memory starts at its parent's, so a small parent stands between.
 LAUNCHER = """import resource, subprocess, sys, time
@@ -26,12 +26,12 @@ result = peers.scikit_image(numpy.array(I.open(sys.argv[1])))
 I.fromarray(result).save(sys.argv[2], quality=95, subsampling=0)"""
 
 
-def measure(command: list, repeats: int = REPEATS) -> np.ndarray:
+def measure(
+    command: list, repeats: int = REPEATS, folder: Path = Path(__file__).parent
+) -> np.ndarray:
     """Return the median seconds and peak megabytes of a command."""
     launch = [sys.executable, "-c", LAUNCHER, *command]
-    runs = [
-        subprocess.check_output(launch, cwd=Path(__file__).parent).split() for _ in range(repeats)
-    ]
+    runs = [subprocess.check_output(launch, cwd=folder).split() for _ in range(repeats)]
     return np.median(np.array(runs, float), axis=0)
 
 
@@ -40,11 +40,10 @@ def make_photos(case: Case, folder: Path) -> list[Path]:
     profile.save(folder / "lens.psf")
     sharp = np.tile(case.sharp, (4, 4, 1))[: FRAME_PX[1], : FRAME_PX[0]]
     paths = [folder / f"{n}.jpg" for n in range(BATCH)]
-    Image.fromarray(psfkit.simulate(sharp, profile, shot_noise=SHOT, read_noise=READ)).save(
-        paths[0], quality=95
-    )
-    for path in paths[1:]:
-        shutil.copy(paths[0], path)
+    for number, path in enumerate(paths):  # no two alike, so that nothing carries over by luck
+        scene = np.roll(sharp, (150 * number, 250 * number), (0, 1))
+        photo = psfkit.simulate(scene, profile, shot_noise=SHOT, read_noise=READ, seed=number)
+        Image.fromarray(photo).save(path, quality=95)
     return paths
 
 

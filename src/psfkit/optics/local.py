@@ -14,7 +14,7 @@ def halved(tiles: Tensor) -> Tensor:
     return (rows[..., ::2] + rows[..., 1::2]).mul_(0.25)
 
 
-def widened(cells: Tensor) -> Tensor:
+def spread(cells: Tensor) -> Tensor:
     """Return each value twice along its row, (N, C, h, 1, 2w), to be broadcast over `paired`."""
     return torch.view_as_real(torch.complex(cells, cells)).flatten(-2).unsqueeze(-2)
 
@@ -26,7 +26,7 @@ def paired(tiles: Tensor) -> Tensor:
 
 def doubled(cells: Tensor) -> Tensor:
     """Return each value as a 2x2 cell."""
-    return widened(cells).expand(-1, -1, -1, 2, -1).flatten(2, 3)
+    return spread(cells).expand(-1, -1, -1, 2, -1).flatten(2, 3)
 
 
 def _over_windows(tiles: Tensor, reach: int, along: Callable[[Tensor, int, int], Tensor]) -> Tensor:

@@ -3,7 +3,7 @@
 import torch.nn.functional as F
 from torch import Tensor
 
-from psfkit.optics.local import halved, local_greatest, local_least, local_mean, paired, widened
+from psfkit.optics.local import halved, local_greatest, local_least, local_mean, paired, spread
 from psfkit.optics.mtf import otf_variance, probe_otf
 from psfkit.restore.evidence import Evidence
 from psfkit.restore.halos import CLIPPED, CLIPPING_REACH
@@ -42,11 +42,11 @@ def restore_fast(evidence: Evidence, border: int) -> tuple[Tensor, Tensor]:
     detail = slopes.sub_(NOISE_MARGIN * noise.view(-1, 1, 1, 1))
     energy = local_mean(halved(_mean_square(change)), 2).add_(1e-12)
     share = local_mean(detail, 1).mul_(LARGEST_CHANGE**2).div_(energy).clamp_(TINY, 1).sqrt_()
-    limit = widened(detail.clamp_(min=TINY).sqrt_().mul_(LARGEST_PEAK))
+    limit = spread(detail.clamp_(min=TINY).sqrt_().mul_(LARGEST_PEAK))
     rows, own = paired(change), paired(code)
-    rows.mul_(widened(share.mul_(_trust(evidence)))).clamp_(-limit, limit).add_(own)
+    rows.mul_(spread(share.mul_(_trust(evidence)))).clamp_(-limit, limit).add_(own)
     if float(coarse.amax()) > CLIPPED:
         # The light that clipping hid makes the filter undershoot, also where texture surrounds it.
         clipped = local_greatest(coarse.amax(1, keepdim=True).gt_(CLIPPED), CLIPPING_REACH)
-        rows.clamp_(min=own.clamp(max=widened(local_least(coarse, 1) * clipped)))
+        rows.clamp_(min=own.clamp(max=spread(local_least(coarse, 1) * clipped)))
     return code, change

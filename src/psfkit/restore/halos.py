@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from psfkit.optics.local import halved, local_greatest, local_least, local_mean, paired, widened
+from psfkit.optics.local import halved, local_greatest, local_least, local_mean, paired, spread
 from psfkit.restore.evidence import Evidence
 
 # Reaches are in cells of 2x2 pixels, levels in the root code.
@@ -77,12 +77,12 @@ def without_halos(code: Tensor, result: Tensor, evidence: Evidence, radius_px: f
     floor, ceiling = (plateau + allowance).sub_(depth, alpha=DEEPENING).chunk(2, 1)
     floor, ceiling = floor.float().clamp_(min=0).mul_(1 / WHITE), ceiling.float().mul_(-1 / WHITE)
     rows, own = paired(result), paired(code)
-    rows.clamp_(min=own.clamp(max=widened(floor))).clamp_(max=own.clamp(min=widened(ceiling)))
+    rows.clamp_(min=own.clamp(max=spread(floor))).clamp_(max=own.clamp(min=spread(ceiling)))
     if int(brightest.amin()) < BLACK * WHITE:
         # No lens images a step from black to half of the plateau within one cell.
         step = (2 * local_greatest(brightest, 1)).gt_(-plateau[:, 3:].amin(1, keepdim=True))
         pasted = local_greatest(step.mul_(brightest.lt_(round(BLACK * WHITE))), BORDER_REACH)
-        rows.lerp_(own, widened(local_mean(pasted.float(), 1)))
+        rows.lerp_(own, spread(local_mean(pasted.float(), 1)))
         result.lerp_(code, code.amax(1, keepdim=True).lt_(BLACK))
     if has_white:
         result.lerp_(code, code.amin(1, keepdim=True).gt_(CLIPPED))

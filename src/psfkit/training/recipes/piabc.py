@@ -137,7 +137,7 @@ def _gaussian() -> tuple[GaussianField, tuple[int, int]]:
 @torch.no_grad()
 def widened(narrow: Refiner, widths: tuple[int, int, int]) -> Refiner:
     """Return a U-Net with more channels that gives the same results: no old one reads a new one."""
-    wide = Refiner(widths)
+    wide = Refiner(widths, bounded=narrow.bounded)
     for (name, new), old in zip(wide.named_parameters(), narrow.parameters(), strict=True):
         if name.startswith("up"):  # its outputs are four runs of channels
             for run, old_run in zip(new.chunk(4), old.chunk(4), strict=True):
