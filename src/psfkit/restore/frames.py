@@ -36,6 +36,7 @@ RIM_PX = 4  # of a method's result, not used: a network sees too little round it
 BORDER_STEP_PX = 16  # keeps tiles on JPEG's grid
 BORDER_RADII = 3.0  # how many RMS radii of the blur a deconvolution needs round its result
 PIXELS_AT_ONCE = {"cpu": 120_000, "other": 4_000_000}
+LEAST_STEP_PX = 32  # that a lack of memory may bring about
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,7 @@ class Restoration:
                         done = top + light.shape[1]
                 return
             except torch.OutOfMemoryError:
-                if (largest_px := math.sqrt(pixels := pixels // 4)) < STEPS_PX[0] / 2:
+                if (largest_px := math.sqrt(pixels := pixels // 4)) < LEAST_STEP_PX:
                     raise
 
     def _tiled(
