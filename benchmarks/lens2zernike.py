@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from accelerate import Accelerator
 from eye_pictures import print_rows
 from standard import sharp_photos
 from torch import Tensor, nn
 
+from psfkit.api.hardware import choose_device
 from psfkit.measure.lens2zernike.network import Lens2Zernike
 from psfkit.measure.lens2zernike.optics import TERMS, nearer_twin, psf_of
 from psfkit.metrics import psnr
@@ -84,7 +84,7 @@ class Bench:
                 {key: one[seen[shard["lens"]]] for key, one in shard.items()}
                 for shard in recipe.stock["train"]
             ]
-        train(recipe, self.schedule, self.runs / name, Accelerator(), lambda _: None)
+        train(recipe, self.schedule, self.runs / name, choose_device(None), lambda _: None)
         return recipe.network.cpu().eval()
 
 

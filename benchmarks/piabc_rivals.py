@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch.nn.functional as F
-from accelerate import Accelerator
 from piabc_protocol import Shot, codes_of, restored, values
 from torch import Tensor, nn
 
+from psfkit.api.hardware import choose_device
 from psfkit.networks.precision import reduced_precision
 from psfkit.optics.coding import root_decode, root_encode
 from psfkit.optics.otf import otf
@@ -200,5 +200,7 @@ class PaperRecipe:
 def trained(recipe: Recipe, steps: int, folder: Path) -> nn.Module:
     """Train a copy of the recipe's network, or take it from the folder's checkpoint."""
     recipe.network = deepcopy(recipe.network).train()
-    train(recipe, Schedule(steps, validation_batches=1), folder, Accelerator(), lambda _: None)
+    train(
+        recipe, Schedule(steps, validation_batches=1), folder, choose_device(None), lambda _: None
+    )
     return recipe.network.eval()

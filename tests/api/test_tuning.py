@@ -65,6 +65,15 @@ def test_weights_that_lose_are_not_kept(camera, tmp_path, monkeypatch):
         psfkit.tune(camera.profile, tmp_path / "lens.safetensors", steps=2)
 
 
+def test_a_run_that_diverges_leaves_its_last_good_weights(camera, tmp_path, monkeypatch):
+    monkeypatch.setattr(tuning, "TRIAL_STEPS", 1)
+    monkeypatch.setattr(loop.Schedule, "rate_share", lambda _, step: np.inf if step else 1)
+    with pytest.raises(psfkit.PsfkitError, match=r"step 2; .*lens_unfinished"):
+        psfkit.tune(camera.profile, tmp_path / "lens.safetensors", steps=4)
+    (kept,) = tmp_path.iterdir()
+    assert all(weight.isfinite().all() for weight in load_network(Refiner, kept).parameters())
+
+
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [

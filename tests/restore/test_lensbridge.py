@@ -107,6 +107,15 @@ def test_an_adapter_takes_the_veil_off_and_leaves_the_backbone(glaring, scene, s
         psfkit.correct(hazy, method="lensbridge", weights=weights, deglare=True)
 
 
+def test_an_adapter_that_diverges_leaves_its_last_good_weights(glaring, tmp_path, monkeypatch):
+    monkeypatch.setattr(tuning, "PICTURES_WANTED", {"train": 1, "validation": 1})
+    monkeypatch.setattr(loop.Schedule, "rate_share", lambda _, step: np.inf if step else 1)
+    with pytest.raises(psfkit.PsfkitError, match=r"step 2; .*lens_unfinished"):
+        psfkit.adapt(glaring.photos, tmp_path / "lens.safetensors", steps=3)
+    (kept,) = tmp_path.iterdir()
+    assert all(weight.isfinite().all() for weight in load_network(LensBridge, kept).parameters())
+
+
 def test_without_glare_only_pairs_change_anything(soft, sharp, tmp_path):
     assert psfkit.adapt(soft, tmp_path / "a.safetensors").steps == 0
     same = [

@@ -6,7 +6,6 @@ import sys
 
 import pytest
 import torch
-from accelerate import Accelerator
 from PIL import Image
 from torch import nn
 
@@ -18,6 +17,8 @@ from psfkit.optics.otf import convolve_periodic
 from psfkit.profiles.library import load_library
 from psfkit.training.cameras import random_camera
 from psfkit.training.loop import Schedule, train
+
+CPU = torch.device("cpu")
 
 
 class Linear(nn.Module):
@@ -47,11 +48,11 @@ class Summing:
 
 def test_a_run_learns_and_one_stopped_by_nan_resumes_to_the_same_weights(tmp_path):
     schedule, reports = Schedule(120, save_every=40, validation_batches=1), []
-    whole = train(Summing(), schedule, tmp_path / "whole", Accelerator(cpu=True), reports.append)
+    whole = train(Summing(), schedule, tmp_path / "whole", CPU, reports.append)
     assert reports[-1]["loss"] < reports[0]["loss"] / 10
     with pytest.raises(psfkit.PsfkitError, match="not finite at step 60"):
-        train(Summing(61), schedule, tmp_path / "parts", Accelerator(cpu=True), print)
-    resumed = train(Summing(), schedule, tmp_path / "parts", Accelerator(cpu=True), print)
+        train(Summing(61), schedule, tmp_path / "parts", CPU, print)
+    resumed = train(Summing(), schedule, tmp_path / "parts", CPU, print)
     assert resumed.read_bytes() == whole.read_bytes()
 
 
@@ -59,10 +60,10 @@ def test_a_step_that_ruins_the_weights_is_never_saved_over_the_last_good_one(tmp
     schedule, folder = Schedule(4, save_every=2, validation_batches=1), tmp_path / "run"
     monkeypatch.setattr(Schedule, "rate_share", lambda _, step: math.inf if step == 3 else 1)
     with pytest.raises(psfkit.PsfkitError, match=r"step 4; .*linear.checkpoint is the last good"):
-        train(Summing(), schedule, folder, Accelerator(cpu=True), print)
+        train(Summing(), schedule, folder, CPU, print)
     assert torch.load(folder / "linear.checkpoint", weights_only=True)["step"] == 2
     with pytest.raises(psfkit.PsfkitError, match=r"not finite at step 0$"):
-        train(Summing(1), schedule, tmp_path / "new", Accelerator(cpu=True), print)
+        train(Summing(1), schedule, tmp_path / "new", CPU, print)
 
 
 @pytest.mark.parametrize("seed", range(12))

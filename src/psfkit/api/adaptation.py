@@ -4,10 +4,8 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import torch
-from accelerate import Accelerator
 
 from psfkit import files
 from psfkit.api.estimation import FEW_FOR_GLARE, FOR_GLARE, Picture, listed, opened_picture
@@ -64,7 +62,7 @@ def adapt(
         raise UsageError("an adapter needs a photo")
     inputs = [one for one in pictures if isinstance(one, Path)] + ([Path(start)] if start else [])
     files.check_target(Path(output), inputs, overwrite)
-    with learning(threads, seed), TemporaryDirectory() as folder:
+    with learning(threads, seed), loop.scratch_folder(Path(output), overwrite) as folder:
         changes = {"backbone": {"name": os.fspath(backbone)}} if backbone else {}
         network = load_network(LensBridge, start).rebuilt(retones=True, **changes)
         network.gain = allowed_gain(_overviews(pictures, linear, failed), network.clear)
@@ -82,7 +80,7 @@ def adapt(
                 if progress:
                     progress(facts["step"] / schedule.steps)
 
-            loop.train(recipe, schedule, Path(folder), Accelerator(cpu=where.type == "cpu"), report)
+            loop.train(recipe, schedule, folder, where, report)
     write_bytes(Path(output), weights_bytes(network, steps), overwrite=overwrite)
     return Adapted(glare, steps)
 

@@ -4,8 +4,6 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from accelerate import Accelerator
-
 from psfkit.api.hardware import choose_device, learning
 from psfkit.errors import UsageError
 from psfkit.networks.weights import load_network
@@ -46,11 +44,6 @@ def train(
         raise UsageError(f"the number of steps must be at least 1, not {steps}")
     schedule = loop.Schedule(steps or RECIPES[recipe].steps, seed)
     where = choose_device(device)
-    if where.index:
-        raise UsageError(
-            "accelerate picks the GPUs for training: limit it with CUDA_VISIBLE_DEVICES"
-        )
-    accelerator = Accelerator(cpu=where.type == "cpu")
     with learning(threads, seed):
         made = RECIPES[recipe](Generator(read_photos(Path(data))), schedule, Path(output))
         if start:
@@ -59,4 +52,4 @@ def train(
             made.network = LensBridge({"name": os.fspath(backbone)})
         elif kind and size == "published":
             made.network = kind(**kind.published)
-        return loop.train(made, schedule, Path(output), accelerator, report)
+        return loop.train(made, schedule, Path(output), where, report)

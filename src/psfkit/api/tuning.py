@@ -7,10 +7,9 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import mkdtemp
 
 import torch
-from accelerate import Accelerator
 from torch import nn
 
 from psfkit import files
@@ -78,8 +77,8 @@ def tune(
         Path(output), [] if isinstance(profile, Profile) else [Path(profile)], overwrite
     )
     profile, where = profile_of(profile), choose_device(device)
-    with learning(threads, seed), TemporaryDirectory() as folder:
-        accelerator, shipped = Accelerator(cpu=where.type == "cpu"), load_network(TUNABLE[method])
+    with learning(threads, seed), loop.scratch_folder(Path(output), overwrite) as folder:
+        shipped = load_network(TUNABLE[method])
         recipes = _recipes(profile, pairs, photos)
         checks = [recipes[0].batch("validation") for _ in range(CHECKS)]
         before = _errors(recipes[0], shipped, checks)
@@ -88,9 +87,7 @@ def tune(
         def run(recipe: RefinerRecipe, count: int, report: Callable[..., None]) -> nn.Module:
             recipe.network, place = deepcopy(shipped).train(), Path(mkdtemp(dir=folder))
             schedule = loop.Schedule(count, seed, max(count // REPORTS, TRIAL_STEPS), 1)
-            return load_network(
-                type(shipped), loop.train(recipe, schedule, place, accelerator, report)
-            )
+            return load_network(type(shipped), loop.train(recipe, schedule, place, where, report))
 
         if steps is None:
             trial: list[dict[str, float]] = []

@@ -2,14 +2,17 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from pickle import UnpicklingError
+from tempfile import TemporaryDirectory
 from typing import Protocol
 
 import torch
-from accelerate import Accelerator
+from accelerate import PartialState
+from accelerate.utils import reduce
 from torch import Tensor, nn
 
 from psfkit.atomic import atomic_file, write_bytes
@@ -55,18 +58,43 @@ class Schedule:
         return min((step + 1) / WARM_UP_STEPS, remaining, 1.0)
 
 
+class Diverged(PsfkitError):
+    """The loss is not finite at `step`. `weights` are the last good ones, if any were saved."""
+
+    step: int
+    weights: Path
+
+
+@contextmanager
+def scratch_folder(output: Path, overwrite: bool) -> Iterator[Path]:
+    """Yield a temporary folder for runs. If one diverges, its last good weights outlive it."""
+    with TemporaryDirectory() as folder:
+        try:
+            yield Path(folder)
+        except Diverged as error:
+            message = f"the loss is not finite at step {error.step}"
+            if error.weights.exists():
+                kept = output.with_stem(f"{output.stem}_unfinished")
+                write_bytes(kept, error.weights.read_bytes(), overwrite=overwrite)
+                message += f"; {kept} holds the last good weights"
+            raise PsfkitError(message) from None
+
+
 def train(
     recipe: Recipe,
     schedule: Schedule,
     folder: Path,
-    accelerator: Accelerator,
+    device: torch.device,
     report: Callable[[dict[str, float]], None],
 ) -> Path:
     """Train until `schedule.steps`, from the checkpoint in `folder` if any; return the weights."""
+    # accelerate keeps its first device for the life of a process, so it only picks among several.
+    processes = PartialState(cpu=device.type == "cpu")
+    device = processes.device if processes.num_processes > 1 else device
     name = name_of(type(recipe.network))
     checkpoint = folder / f"{getattr(recipe, 'stage', name)}.checkpoint"
     weights = folder / f"{name}.safetensors"
-    network = recipe.network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = recipe.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     for part, weight in network.named_parameters():
         weight.requires_grad_(part.split(".")[0] not in getattr(recipe, "fixed", ()))
     optimiser, step = getattr(recipe, "optimiser", Optimiser)(network, recipe.rate), 0
@@ -80,11 +108,13 @@ def train(
             raise PsfkitError(f"{checkpoint}: is damaged, or of another network") from error
 
     def scores(batch: Batch) -> dict[str, Tensor]:
-        return recipe.scores(network, {key: t.to(accelerator.device) for key, t in batch.items()})
+        return recipe.scores(network, {key: t.to(device) for key, t in batch.items()})
 
-    def diverged() -> PsfkitError:
+    def diverged() -> Diverged:
         kept = f"; {checkpoint} is the last good state" if checkpoint.exists() else ""
-        return PsfkitError(f"the loss is not finite at step {step}{kept}")
+        error = Diverged(f"the loss is not finite at step {step}{kept}")
+        error.step, error.weights = step, weights
+        return error
 
     def save(facts: dict[str, float]) -> None:
         network.eval()
@@ -100,28 +130,28 @@ def train(
         write_bytes(weights, weights_bytes(network, steps=step), overwrite=True)
         report(facts)
 
-    if accelerator.is_main_process:
+    if processes.is_main_process:
         torch.manual_seed(VALIDATION_SEED)
         validation = [recipe.batch("validation") for _ in range(schedule.validation_batches)]
     losses, started = [], time.monotonic()
     while step < schedule.steps:
         # Seeded by its number, a step draws the same data whether or not the run was resumed.
-        torch.manual_seed(hash((schedule.seed, accelerator.process_index, step)))
+        torch.manual_seed(hash((schedule.seed, processes.process_index, step)))
         loss = scores(recipe.batch("train"))["loss"]
         loss.backward()
         # Recipes call a network's parts, which a distributed wrapper round it would not see.
-        for weight in network.parameters() if accelerator.num_processes > 1 else ():
+        for weight in network.parameters() if processes.num_processes > 1 else ():
             if weight.grad is not None:
-                weight.grad.copy_(accelerator.reduce(weight.grad.contiguous(), "mean"))
+                weight.grad.copy_(reduce(weight.grad.contiguous(), "mean"))
         if not nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
             raise diverged()
         optimiser.step(schedule.rate_share(step))
         losses.append(loss.item())
         step += 1
         if step % schedule.save_every == 0 or step == schedule.steps:
-            if accelerator.is_main_process:
+            if processes.is_main_process:
                 seconds = time.monotonic() - started
                 save({"step": step, "seconds": seconds, "train_loss": sum(losses) / len(losses)})
             losses.clear()
-    accelerator.wait_for_everyone()
+    processes.wait_for_everyone()
     return weights
