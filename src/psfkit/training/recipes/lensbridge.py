@@ -1,9 +1,7 @@
 """LensBridge's stage I: priors from PSFs, then their retrieval from pictures."""
 
-import math
 from pathlib import Path
 
-import torch
 from torch import Tensor, nn
 
 from psfkit.networks.weights import latest
@@ -15,12 +13,12 @@ from psfkit.restore.lensbridge.prior import distance
 from psfkit.restore.lensbridge.spectrum import amplitude_of
 from psfkit.training.cameras import Camera
 from psfkit.training.data import Generator
-from psfkit.training.draws import chance, choice, integer, uniform
+from psfkit.training.draws import chance, choice, integer
 from psfkit.training.loop import Batch, Schedule
-from psfkit.training.recipes.refiner import HEIGHT_ODDS, HEIGHTS, RIM_PX
 from psfkit.training.reconstruction import reconstruction_scores
-from psfkit.training.scenes import defocus, shake, with_wires
+from psfkit.training.scenes import defocus, shake
 from psfkit.training.stock import joined
+from psfkit.training.tiles import RIM_PX, draw_places, draw_scenes
 
 CAMERAS_IN_BATCH, TILES_OF_CAMERA = 4, 3
 PROCESSED_SHARE, WIRED_SHARE, BORDER_SHARE = 0.15, 0.2, 0.2
@@ -29,9 +27,7 @@ PRIOR_WEIGHT = 0.05  # of the losses on tokens, beside that of the picture
 
 def aberrated(camera: Camera, scene: Tensor) -> Batch:
     """Return scenes (n, 3, H, W) as a camera shows them at random places, in the root code."""
-    angles = 2 * math.pi * torch.rand(len(scene))
-    heights = HEIGHTS[torch.multinomial(HEIGHT_ODDS, len(scene), replacement=True), None]
-    centres = heights * torch.stack([angles.cos(), angles.sin()], 1)
+    *_, centres = draw_places(len(scene))
     scene, kernels = camera.see(scene), camera.kernels(centres)
     shot = camera.shoot(convolve_periodic(scene, kernels.lens))
     return {
@@ -80,12 +76,8 @@ class PriorRecipe:
         return joined([self._sample(split) for _ in range(CAMERAS_IN_BATCH)])
 
     def _sample(self, split: str) -> Batch:
-        size, highlights = self.network.backbone.patch_px, chance(0.1)
-        scenes = self.data.scenes[split]
-        scene = torch.cat(
-            [scenes.draw(1, size, uniform(0.2, 1.5), highlights) for _ in range(TILES_OF_CAMERA)]
-        )
-        scene = with_wires(scene) if chance(WIRED_SHARE) else scene
+        size = self.network.backbone.patch_px
+        scene = draw_scenes(self.data.scenes[split], TILES_OF_CAMERA, size, 0.1, WIRED_SHARE)
         scene = choice((defocus, shake))(scene) if chance(0.08) else scene
         tiles = aberrated(self.data.camera(split, PROCESSED_SHARE), scene)
         return _mirrored_outwards(tiles) if chance(BORDER_SHARE) else tiles

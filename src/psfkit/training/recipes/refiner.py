@@ -21,9 +21,10 @@ from psfkit.training.data import Generator
 from psfkit.training.draws import chance, choice, uniform
 from psfkit.training.lenses import KERNEL_PX
 from psfkit.training.loop import Batch, Schedule
-from psfkit.training.scenes import defocus, shake, stamp, with_wires
+from psfkit.training.scenes import defocus, shake, stamp
 from psfkit.training.stock import joined
 from psfkit.training.surveys import survey
+from psfkit.training.tiles import HEIGHTS, RIM_PX, draw_places, draw_scenes
 
 PATCH_PX = 96
 HIDDEN = (32, 32, 16, 64, 32)  # wider blocks on the way down leave most of their channels unused
@@ -32,12 +33,9 @@ PATCHES_OF_CAMERA = 2
 # Running the estimator costs more than a training step, so its answers are drawn from a stock.
 STEPS_PER_CAMERA = 8
 MOST_CAMERAS = 3000
-HEIGHTS = torch.linspace(0, 1, 25)
-HEIGHT_ODDS = (HEIGHTS + 0.05) * (1.15 - HEIGHTS).clamp(max=0.55)  # about as a frame's pixels lie
 PROCESSED_SHARE = 0.28
 WIRED_SHARE = 0.12  # without these it takes thin coloured lines for fringes
 BEYOND_FRAME_PX = 24  # how much of a patch at the frame's border is mirrored
-RIM_PX = 4  # not scored: the network sees too little round these pixels
 ERROR_FLOOR = 0.004  # in sRGB codes; keeps a flat patch from outweighing the rest
 
 
@@ -90,12 +88,8 @@ class RefinerRecipe:
     def _sample(self, split: str) -> Batch:
         known, count = choice(self.known[split]), PATCHES_OF_CAMERA
         camera, scenes = known.camera, self.data.scenes[split]
-        index = torch.multinomial(HEIGHT_ODDS, count, replacement=True)
-        angles = 2 * math.pi * torch.rand(count)
-        points = HEIGHTS[index, None] * torch.stack([angles.cos(), angles.sin()], 1)
-        highlights = chance(0.17)
-        scene = torch.cat([scenes.draw(1, PATCH_PX, uniform(0.2, 1.5), highlights) for _ in points])
-        scene = with_wires(scene) if chance(WIRED_SHARE) else scene
+        index, angles, points = draw_places(count)
+        scene = draw_scenes(scenes, count, PATCH_PX, 0.17, WIRED_SHARE)
         scene = camera.see(defocus(scene) if chance(0.04) else scene)
         kernels = camera.kernels(points)
         blind = chance(self.blind_share)
