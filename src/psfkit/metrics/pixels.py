@@ -24,18 +24,17 @@ def psnr(result: Tensor, reference: Tensor) -> Tensor:
     return -10 * _mean(lambda a, b: (a - b).square(), result, reference).log10()
 
 
-def nrmse(result: Tensor, reference: Tensor) -> Tensor:
-    """Return the RMS error (...) over the reference's own RMS."""
-    error = _mean(lambda a, b: (a - b).square(), result, reference)
+def nrmse(result: Tensor, reference: Tensor, scale: Tensor | float = 1.0) -> Tensor:
+    """Return the RMS error (...) of `scale` times the result, over the reference's own RMS."""
+    error = _mean(lambda a, b: (scale * a - b).square(), result, reference)
     return (error / (_mean(lambda _, b: b.square(), result, reference) + 1e-12)).sqrt()
 
 
 def stress(result: Tensor, reference: Tensor) -> Tensor:
     """Return the NRMSE (...) that is left when the result is scaled to fit best."""
-    scale = _mean(torch.mul, result, reference) / (
-        _mean(lambda a, _: a * a, result, reference) + 1e-12
-    )
-    return nrmse(scale[..., None, None, None] * result, reference)
+    energy = _mean(lambda a, _: a * a, result, reference) + 1e-12
+    scale = (_mean(torch.mul, result, reference) / energy)[..., None, None, None]
+    return nrmse(result, reference, scale)
 
 
 def correlation(result: Tensor, reference: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ def convolution_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float32
     capped = "AVX2" in os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper()
-    native = torch.cpu._is_avx512_bf16_supported() and not capped
+    native = torch.cpu.get_capabilities().get("avx512_bf16", False) and not capped
     return torch.bfloat16 if device.type == "cpu" and native else torch.float32
 
 
