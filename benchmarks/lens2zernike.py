@@ -23,9 +23,10 @@ from psfkit.optics.otf import otf
 from psfkit.optics.tiling import SEAM_PX, periodic
 from psfkit.optics.wiener import wiener
 from psfkit.profiles.library import Lens, load_library
+from psfkit.training.batches import Batch
 from psfkit.training.data import Generator, read_photos
 from psfkit.training.lenses import draw_design
-from psfkit.training.loop import Batch, Schedule, train
+from psfkit.training.loop import Schedule, train
 from psfkit.training.recipes.lens2zernike import WEIGHTS, Lens2ZernikeRecipe, patches
 from psfkit.training.scenes import Scenes
 from psfkit.training.wavefronts import draw_wavefront

@@ -20,10 +20,10 @@ from psfkit.restore.piabc.assembly import LAYOUTS
 from psfkit.restore.piabc.network import NOISE_TO_SIGNAL, PIABC
 from psfkit.restore.refiner import FACTS, Refiner
 from psfkit.training import patches
+from psfkit.training.batches import Batch, joined
 from psfkit.training.draws import chance, choice, integer
-from psfkit.training.loop import Batch, Recipe, Schedule, train
+from psfkit.training.loop import Recipe, Schedule, train
 from psfkit.training.optimiser import Optimiser
-from psfkit.training.stock import joined
 
 STOCK = 1200  # patches that the compact networks share
 
@@ -57,9 +57,7 @@ class UABC(nn.Module):
         for stage, trust in enumerate(self.trust.exp()):
             spectrum = (matched + trust * torch.fft.rfft2(prior)) / (transfer.abs() ** 2 + trust)
             code = root_encode(torch.fft.irfft2(spectrum, shape))
-            code = self.unet.refine(
-                code, code, code.clone(), light.new_full((len(light), FACTS), stage)
-            )
+            code = self.unet.refine([code] * 3, light.new_full((len(light), FACTS), stage))
             prior = root_decode(code)
         inner = (..., *2 * [slice(border, shape[0] - border)])
         return root_encode(light[inner]), code[inner]
@@ -97,7 +95,7 @@ class DeformableUNet(nn.Module):
 
     def forward(self, evidence: Evidence, border: int = 0) -> tuple[Tensor, Tensor]:
         code = root_encode(evidence.light)
-        result = self.unet.refine(code, code, code.clone(), code.new_zeros(len(code), FACTS))
+        result = self.unet.refine([code] * 3, code.new_zeros(len(code), FACTS))
         return tuple(F.pad(one, [-border] * 4) for one in (code, result))
 
 

@@ -2,20 +2,16 @@
 
 import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file, save
 
 from psfkit.atomic import write_bytes
-from psfkit.training.loop import Batch
+from psfkit.training.batches import Batch
 
 VALIDATION_EVERY = 40
-
-
-def joined(batches: Sequence[Batch]) -> Batch:
-    return {key: torch.cat([one[key] for one in batches]) for key in batches[0]}
 
 
 def stock(folder: Path, shards: int, draw: Callable[[str], Batch]) -> dict[str, list[Batch]]:

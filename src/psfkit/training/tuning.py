@@ -18,15 +18,14 @@ from psfkit.optics.frame import Frame
 from psfkit.optics.kernels import resized
 from psfkit.optics.otf import otf
 from psfkit.optics.tiling import SEAM_PX, periodic
+from psfkit.training.batches import Batch, joined
 from psfkit.training.cameras import Camera
 from psfkit.training.collages import collage
 from psfkit.training.data import Generator, read_photos
 from psfkit.training.draws import choice, integer
 from psfkit.training.lenses import GRID
-from psfkit.training.loop import Batch
 from psfkit.training.recipes.refiner import PATCH_PX, RefinerRecipe, inside_rim
 from psfkit.training.scenes import Scenes
-from psfkit.training.stock import joined
 
 PICTURES = Path(__file__).with_name("pictures")
 PICTURES_WANTED = {"train": 150, "validation": 20}
