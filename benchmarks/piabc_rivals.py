@@ -57,7 +57,9 @@ class UABC(nn.Module):
         for stage, trust in enumerate(self.trust.exp()):
             spectrum = (matched + trust * torch.fft.rfft2(prior)) / (transfer.abs() ** 2 + trust)
             code = root_encode(torch.fft.irfft2(spectrum, shape))
-            code = self.unet.refine([code] * 3, light.new_full((len(light), FACTS), stage))
+            code = self.unet.refine(
+                code, code, code.clone(), light.new_full((len(light), FACTS), stage)
+            )
             prior = root_decode(code)
         inner = (..., *2 * [slice(border, shape[0] - border)])
         return root_encode(light[inner]), code[inner]
@@ -95,7 +97,7 @@ class DeformableUNet(nn.Module):
 
     def forward(self, evidence: Evidence, border: int = 0) -> tuple[Tensor, Tensor]:
         code = root_encode(evidence.light)
-        result = self.unet.refine([code] * 3, code.new_zeros(len(code), FACTS))
+        result = self.unet.refine(code, code, code.clone(), code.new_zeros(len(code), FACTS))
         return tuple(F.pad(one, [-border] * 4) for one in (code, result))
 
 

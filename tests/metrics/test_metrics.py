@@ -24,6 +24,11 @@ def test_depth_does_not_matter_and_a_single_pixel_works():
     assert psfkit.evaluate(pixel, np.full((1, 1), 0.3))["psnr"] == pytest.approx(20, abs=1e-3)
 
 
+def test_integers_and_floats_score_alike(soft, sharp):
+    deep = psfkit.evaluate((soft * np.uint16(257)).astype(">u2"), sharp[:, ::-1].copy()[:, ::-1])
+    assert deep == pytest.approx(psfkit.evaluate(soft / 255, sharp / 255), abs=1e-4)
+
+
 def test_other_sizes_are_refused(sharp):
     with pytest.raises(psfkit.PsfkitError, match="576x383"):
         psfkit.evaluate(sharp[1:], sharp)

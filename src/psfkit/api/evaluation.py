@@ -29,8 +29,10 @@ def _codes(photo: Photo, tone: ToneCurve) -> Tensor:
     colour = photo.colour
     if photo.tone is not tone:
         colour = tone.encode(photo.tone.decode(colour), np.float32)
-    codes = torch.from_numpy(np.moveaxis(colour, 2, 0).astype(np.float32, order="C"))
-    return codes if colour.dtype.kind == "f" else codes.div_(np.iinfo(colour.dtype).max)
+    if colour.dtype.kind == "f" and float(max(-colour.min(), colour.max())) > LARGEST_CODE:
+        raise PsfkitError(f"values beyond {LARGEST_CODE:g} cannot be scored; white is at 1")
+    dtype = np.float32 if colour.dtype.kind == "f" else colour.dtype.type
+    return torch.from_numpy(np.moveaxis(colour, 2, 0).astype(dtype, order="C"))
 
 
 def evaluate(
@@ -47,7 +49,5 @@ def evaluate(
     if first.shape[1:] != second.shape[1:]:
         sizes = (f"{codes.shape[2]}x{codes.shape[1]}" for codes in (first, second))
         raise PsfkitError("the result is {} but the reference is {}".format(*sizes))
-    if max(float(end.abs()) for codes in (first, second) for end in codes.aminmax()) > LARGEST_CODE:
-        raise PsfkitError(f"values beyond {LARGEST_CODE:g} cannot be scored; white is at 1")
     pair = torch.broadcast_tensors(first, second)
     return {name: float(METRICS[name](*pair)) for name in metrics}

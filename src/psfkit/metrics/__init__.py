@@ -1,4 +1,4 @@
-"""How close a picture is to a reference. Both are codes in 0..1, (..., C, H, W)."""
+"""How close a picture is to a reference. Both are codes (..., C, H, W): 0..1, or integers."""
 
 from psfkit.metrics.features import fsim
 from psfkit.metrics.perceptual import lpips

@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from psfkit.metrics.pieces import reduced
+
 SIDE_PX = 256  # pictures are reduced to about this
 WAVELENGTHS_PX, DIRECTIONS = (6, 12, 24, 48), 4
 BANDWIDTH, ANGLE_SIGMA = 0.55, math.pi / DIRECTIONS / 1.2
@@ -53,9 +55,9 @@ def _alike(values: Tensor, floor: float) -> Tensor:
 def fsim(result: Tensor, reference: Tensor) -> Tensor:
     """Return the feature similarity (...): FSIMc for colour, and FSIM for grey."""
     factor = max(round(min(result.shape[-2:]) / SIDE_PX), 1)
-    both = 255 * torch.cat(
-        [F.avg_pool2d(one.reshape(-1, *one.shape[-3:]), factor) for one in (result, reference)]
-    )
+    height, width = (side // factor for side in result.shape[-2:])
+    small = [reduced(one, factor)[..., :height, :width] for one in (result, reference)]
+    both = 255 * torch.stack(small).flatten(0, -4)
     if both.shape[1] == 3:
         both = torch.einsum("dc,nchw->ndhw", both.new_tensor(YIQ), both)
     scharr = both.new_tensor([3, 10, 3])[:, None] * both.new_tensor([1, 0, -1]) / 16

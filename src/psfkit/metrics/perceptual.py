@@ -8,6 +8,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from psfkit.errors import PsfkitError, require_extra
+from psfkit.metrics.pieces import floats
 
 WEIGHTS = "timm/vgg16.tv_in1k"  # torchvision's ImageNet weights, on Hugging Face
 SIDES_PX = (16, 2048)  # the network takes about 1.5 GB a megapixel
@@ -39,5 +40,5 @@ def lpips(result: Tensor, reference: Tensor) -> Tensor:
     if not SIDES_PX[0] <= min(result.shape[1:]) <= max(result.shape[1:]) <= SIDES_PX[1]:
         raise PsfkitError("LPIPS takes pictures of {} to {} px a side".format(*SIDES_PX))
     return _network()(
-        *(one.expand(1, 3, -1, -1) for one in (result, reference)), normalize=True
+        *(floats(one).expand(1, 3, -1, -1) for one in (result, reference)), normalize=True
     ).squeeze()

@@ -5,17 +5,11 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-BAND_PX = 256  # rows scored at a time, so that memory does not grow with the picture
-
-
-def bands(result: Tensor, reference: Tensor, overlap: int = 0) -> list[tuple[Tensor, Tensor]]:
-    tops = range(0, result.shape[-2] - overlap, BAND_PX)
-    rows = (slice(top, top + BAND_PX + overlap) for top in tops)
-    return [(result[..., band, :], reference[..., band, :]) for band in rows]
+from psfkit.metrics.pieces import pieces
 
 
 def _mean(term: Callable[[Tensor, Tensor], Tensor], result: Tensor, reference: Tensor) -> Tensor:
-    sums = [term(a, b).sum((-3, -2, -1)) for a, b in bands(result, reference)]
+    sums = [term(a, b).sum((-3, -2, -1)) for a, b in pieces(result, reference)]
     return torch.stack(sums).sum(0) / result.shape[-3:].numel()
 
 
@@ -39,7 +33,8 @@ def stress(result: Tensor, reference: Tensor) -> Tensor:
 
 def correlation(result: Tensor, reference: Tensor) -> Tensor:
     """Return Pearson's correlation (...); 0 if either picture is flat."""
-    mean_a, mean_b = (one.mean((-3, -2, -1), keepdim=True) for one in (result, reference))
+    mean_a = _mean(lambda a, _: a, result, reference)[..., None, None, None]
+    mean_b = _mean(lambda _, b: b, result, reference)[..., None, None, None]
     spread_a = _mean(lambda a, _: (a - mean_a).square(), result, reference)
     spread_b = _mean(lambda _, b: (b - mean_b).square(), result, reference)
     shared = _mean(lambda a, b: (a - mean_a) * (b - mean_b), result, reference)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from psfkit.metrics.pixels import bands
+from psfkit.metrics.pieces import pieces, reduced
 
 WINDOW_PX, SIGMA_PX = 11, 1.5
 FLOORS = (0.01**2, 0.03**2)  # of the luminance term, and of the contrast and structure term
@@ -17,14 +17,14 @@ def _similarities(result: Tensor, reference: Tensor) -> Tensor:
     The Gaussian window stays within the picture, and shrinks for one smaller than itself.
     """
     size = min(WINDOW_PX, *result.shape[-2:])
-    position = torch.arange(size).to(result) - (size - 1) / 2
+    position = torch.arange(size, device=result.device) - (size - 1) / 2
     window = (-((position / SIGMA_PX) ** 2) / 2).softmax(0)
     sums, count = [], 0
-    for a, b in bands(result, reference, size - 1):
+    for a, b in pieces(result, reference, size - 1):
         moments = torch.stack([a, b, a * b, a * a + b * b])
         planes = moments.flatten(0, -3)[None]
         for shape in ((size, 1), (1, size)):
-            filters = window.view(shape).expand(planes.shape[1], 1, -1, -1)
+            filters = window.to(planes).view(shape).expand(planes.shape[1], 1, -1, -1)
             planes = F.conv2d(planes, filters, groups=len(filters))
         mean_a, mean_b, product, energy = planes[0].unflatten(0, moments.shape[:-2])
         cross, squares = 2 * mean_a * mean_b, mean_a.square() + mean_b.square()
@@ -42,11 +42,11 @@ def ssim(result: Tensor, reference: Tensor) -> Tensor:
 
 def ms_ssim(result: Tensor, reference: Tensor) -> Tensor:
     """Return the structural similarity (...) over five scales, averaged over the channels."""
-    score = result.new_ones(())
+    score = torch.ones((), device=result.device)
     for number, weight in enumerate(SCALE_WEIGHTS, 1):
         whole, structure = _similarities(result, reference)
         score = (
             score * (whole if number == len(SCALE_WEIGHTS) else structure).clamp(min=1e-6) ** weight
         )
-        result, reference = (F.avg_pool2d(one, 2, ceil_mode=True) for one in (result, reference))
+        result, reference = reduced(result, 2), reduced(reference, 2)
     return score.mean(-1)

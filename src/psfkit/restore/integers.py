@@ -9,17 +9,17 @@ from torch import Tensor, nn
 
 from psfkit.networks.integers import STEP, UNSIGNED, IntegerConv, bytes_of
 from psfkit.networks.shuffles import into_cells, out_of_cells
-from psfkit.restore.refiner import INPUT_STEP, Block, through_levels
+from psfkit.restore.refiner import INPUT_GAINS, INPUT_STEP, Block, through_levels
 
 
 class IntegerRefiner:
     def __init__(self, refiner: Any) -> None:
-        gains = torch.tensor(refiner.gains).view(-1, 1, 1, 1) * INPUT_STEP / STEP
+        gains = torch.tensor(INPUT_GAINS).view(-1, 1, 1, 1) * INPUT_STEP / STEP
         filters = F.pad(refiner.stem.weight.unflatten(1, (-1, 3)) * gains, [0, 0, 0, 0, 0, 1])
         self.stem = IntegerConv(refiner.stem, filters=filters.flatten(1, 2))
         self.down = [IntegerConv(layer) for layer in refiner.down]
         self.up = [_up(layer) for layer in refiner.up]
-        self.blocks = [block and _block(block) for block in refiner.blocks]
+        self.blocks = [_block(block) for block in refiner.blocks]
         self.head = IntegerConv(refiner.head, target=None)
 
     def __call__(self, inputs: list[Tensor], facts: Tensor) -> Tensor:

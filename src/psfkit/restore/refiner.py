@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 import torch
@@ -16,7 +15,7 @@ from psfkit.restore.evidence import Evidence
 
 SCENE_GRADIENTS = (0.07, 0.2)  # a cautious deconvolution and a bold one
 DIFFERENCE_GAIN = 8.0  # brings what a deconvolution changes to about unit size
-INPUT_GAINS = (2.0, DIFFERENCE_GAIN, DIFFERENCE_GAIN)  # of the tile, and of each step from it
+INPUT_GAINS = (2.0, DIFFERENCE_GAIN, DIFFERENCE_GAIN)
 INPUT_STEP = 1 / 256  # of a bounded network's inputs, in the root code
 FACTS = 2 + 2 + 3 * 4
 
@@ -78,8 +77,7 @@ def through_levels(
     """Return the output of a `Refiner`'s layers, or their twins'. Maps are stored as `kept`."""
 
     def block(number: int, maps: Tensor) -> Tensor:
-        layer = layers.blocks[number]
-        return kept(layer(kept(maps), facts) if layer else maps)
+        return kept(layers.blocks[number](kept(maps), facts))
 
     fine = block(0, layers.stem(inputs))
     middle = block(1, layers.down[0](fine))
@@ -99,29 +97,23 @@ class Refiner(nn.Module):
         self,
         widths: tuple[int, int, int] = (32, 64, 96),
         facts: int = 48,
-        hidden: Sequence[int | None] | None = None,
+        hidden: Sequence[int] | None = None,
         bounded: bool = False,
-        gradients: Sequence[float] = SCENE_GRADIENTS,
     ) -> None:
         super().__init__()
         fine, middle, coarse = widths
         levels = fine, middle, coarse, middle, fine
         hidden = list(hidden or levels)
         self.config = {"widths": list(widths), "facts": facts, "hidden": hidden, "bounded": bounded}
-        self.config["gradients"] = list(gradients)
-        self.bounded, self.gradients, self.gains = (
-            bounded,
-            gradients,
-            INPUT_GAINS[: 1 + len(gradients)],
-        )
+        self.bounded = bounded
         self.facts = nn.Sequential(
             nn.Linear(FACTS, facts), nn.SiLU(), nn.Linear(facts, facts), nn.SiLU()
         )
-        self.stem = nn.Conv2d(3 * len(self.gains), fine, 4, 2, 1)
+        self.stem = nn.Conv2d(9, fine, 4, 2, 1)
         self.down = nn.ModuleList([nn.Conv2d(fine, middle, 2, 2), nn.Conv2d(middle, coarse, 2, 2)])
         self.up = nn.ModuleList([Up(coarse, middle), Up(middle, fine)])
         self.blocks = nn.ModuleList(
-            Block(width, within, facts, bounded) if within else None  # type: ignore[misc]
+            Block(width, within, facts, bounded)
             for width, within in zip(levels, hidden, strict=True)
         )
         # For each pixel of a 2x2 cell: three residuals, and the share of the bold deconvolution.
@@ -134,22 +126,22 @@ class Refiner(nn.Module):
 
         What is left must be a multiple of 8 pixels wide.
         """
-        codes = evidence.deconvolved(self.gradients, border)
-        return codes[0], self.refine(codes, facts_of(evidence))
+        code, cautious, bold = evidence.deconvolved(SCENE_GRADIENTS, border)
+        return code, self.refine(code, cautious, bold, facts_of(evidence))
 
-    def refine(self, codes: Sequence[Tensor], facts: Tensor) -> Tensor:
-        """Return the result for tiles and ever bolder deconvolutions of them."""
-        inputs = [codes[0] - 0.5, *(after - before for before, after in pairwise(codes))]
+    def refine(self, code: Tensor, cautious: Tensor, bold: Tensor, facts: Tensor) -> Tensor:
+        """Return the result for tiles and two deconvolutions of them; `bold` is overwritten."""
+        inputs = [code - 0.5, cautious - code, bold.sub_(cautious)]
         output = (self.twin or self._in_floats)(inputs, self.facts(facts))
         residual, share = pixels(output).split([3, 1], 1)
-        return torch.add(codes[1], residual, alpha=1 / DIFFERENCE_GAIN).addcmul_(inputs[-1], share)
+        return torch.add(cautious, residual, alpha=1 / DIFFERENCE_GAIN).addcmul_(bold, share)
 
     def _in_floats(self, inputs: list[Tensor], facts: Tensor) -> Tensor:
         def kept(maps: Tensor, step: float = STEP) -> Tensor:
             return as_if_bytes(maps, SIGNED, self.training, step) if self.bounded else maps
 
         dtype = convolution_dtype(facts.device)
-        parts = zip(self.gains, inputs, strict=True)
+        parts = zip(INPUT_GAINS, inputs, strict=True)
         maps = torch.cat([gain * kept(part, INPUT_STEP).to(dtype) for gain, part in parts], 1)
         with reduced_precision(facts.device):
             maps = maps.contiguous(memory_format=torch.channels_last)

@@ -3,6 +3,7 @@
 import pickle
 import random
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
@@ -35,10 +36,13 @@ def drawn(draw: Callable[[], T], seeds: Sequence[int], workers: int) -> Iterator
         return map(under, seeds)
 
     def sent(seed: int) -> Tensor:
+        warnings.filterwarnings(
+            "ignore", "rawpy"
+        )  # of OpenMP in a fork, but a worker has one thread
         # As one tensor, since each that is shared between processes holds a file open.
         return torch.frombuffer(bytearray(pickle.dumps(under(seed))), dtype=torch.uint8)
 
-    loader = DataLoader(
+    loader: DataLoader = DataLoader(
         seeds,  # type: ignore[arg-type]
         batch_size=None,
         collate_fn=sent,  # type: ignore[arg-type]

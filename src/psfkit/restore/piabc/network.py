@@ -83,7 +83,7 @@ class PIABC(nn.Module):
         """Return the U-Net's result (section 3.4.3)."""
         first = compiled.photo if self.informed else compiled.filtered
         facts = facts_of(evidence) * self.informed
-        return self.unet.refine([first, compiled.filtered, compiled.adapted], facts)
+        return self.unet.refine(first, compiled.filtered, compiled.adapted.clone(), facts)
 
     def compiled(self, evidence: Evidence, border: int = 0, queried: bool = True) -> Compiled:
         """Return the tiles filtered with the observed kernels and, if `queried`, the interpolated.

@@ -28,7 +28,7 @@ from psfkit.training.surveys import survey
 from psfkit.training.tiles import HEIGHTS, RIM_PX, draw_places, draw_scenes
 
 PATCH_PX = 96
-HIDDEN = (32, 32, 16, 64, 32)  # wider blocks on the way down leave most of their channels unused
+HIDDEN = (16, 32, 16, 32, 32)  # a fifth quicker than the next wider, for a tenth of a decibel
 CAMERAS_IN_BATCH = 7
 PATCHES_OF_CAMERA = 2
 # Running the estimator costs more than a training step, so its answers are drawn from a stock.
@@ -65,11 +65,14 @@ class RefinerRecipe:
         self.data = data
         self.network: nn.Module = Refiner(hidden=HIDDEN, bounded=True)
         cameras = min(math.ceil(schedule.steps / STEPS_PER_CAMERA), MOST_CAMERAS)
+        self._meet_cameras(estimator, cameras, schedule.workers)
+
+    def _meet_cameras(self, estimator: Estimator, cameras: int, workers: int = 0) -> None:
         self.known = {}
         for split, count in {"validation": math.ceil(cameras**0.6), "train": cameras}.items():
             seeds = torch.randint(2**32, (count,)).tolist()
             meet = partial(self._meet, estimator, split)
-            self.known[split] = list(drawn(meet, seeds, schedule.workers))
+            self.known[split] = list(drawn(meet, seeds, workers))
 
     @torch.no_grad()
     def _meet(self, estimator: Estimator, split: str) -> KnownCamera:
