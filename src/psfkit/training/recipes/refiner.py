@@ -28,7 +28,7 @@ from psfkit.training.surveys import survey
 from psfkit.training.tiles import HEIGHTS, RIM_PX, draw_places, draw_scenes
 
 PATCH_PX = 96
-HIDDEN = (16, 32, 16, 32, 32)  # a fifth quicker than the next wider, for a tenth of a decibel
+HIDDEN = (32, 32, 16, 64, 32)  # wider blocks on the way down leave most of their channels unused
 CAMERAS_IN_BATCH = 7
 PATCHES_OF_CAMERA = 2
 # Running the estimator costs more than a training step, so its answers are drawn from a stock.
