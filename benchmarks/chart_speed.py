@@ -37,7 +37,7 @@ def _circleflow(rig: Rig, raw: psfkit.RawPhoto) -> tuple[float, torch.Tensor, to
     batches = [patches_at(capture, discs, part, reach) for part in points.split(BATCH["cpu"])]
     networks, started = [networks_for(one, reach) for one in batches], time.perf_counter()
     kernels = torch.cat(
-        list(in_parallel(lambda n: optimise(batches[n], *networks[n])[0], cores, cores))
+        list(in_parallel(lambda n: optimise(batches[n], *networks[n])[0], range(cores), cores))
     )
     return (time.perf_counter() - started) * math.prod(GRID) / len(points), points, kernels
 

@@ -15,11 +15,8 @@ def test_tiles_add_up_to_the_frame(shape):
     light = torch.rand(3, *shape, generator=torch.Generator().manual_seed(0))
     tiling = Tiling(*shape, step=32, blend=12, context=5)
 
-    def row(number):
-        tiles = tiling.cut(Frame.of(light), number, range(tiling.columns))
-        return tiling.join(iter(tiles[..., 5:-5, 5:-5]))
-
-    tops, bands = zip(*tiling.stack(in_parallel(row, tiling.rows, 2)), strict=True)
+    rows = [tiling.cut(Frame.of(light), row, range(tiling.columns)) for row in range(tiling.rows)]
+    tops, bands = zip(*tiling.joined(iter(torch.cat(rows)[..., 5:-5, 5:-5])), strict=True)
     assert torch.allclose(torch.cat(bands, 1), light)
     assert list(tops) == [sum(band.shape[1] for band in bands[:n]) for n in range(len(bands))]
 
@@ -33,7 +30,7 @@ def test_a_periodic_tile_has_no_jump_and_keeps_its_inside():
 
 def test_workers_stay_only_a_little_ahead_and_give_the_threads_back():
     threads, started = torch.get_num_threads(), []
-    for index, _ in enumerate(in_parallel(started.append, 20, 2)):
+    for index, _ in enumerate(in_parallel(started.append, range(20), 2)):
         assert len(started) <= index + 3
     assert torch.get_num_threads() == threads
 
@@ -46,5 +43,5 @@ def test_a_thread_limit_is_the_callers_alone():
     usual = in_a_new_thread()
     with own_threads(usual + 2):
         assert (torch.get_num_threads(), in_a_new_thread()) == (usual + 2, usual)
-        assert set(in_parallel(lambda _: torch.get_num_threads(), 6, 2)) == {1}
+        assert set(in_parallel(lambda _: torch.get_num_threads(), range(6), 2)) == {1}
     assert in_a_new_thread() == usual

@@ -131,7 +131,7 @@ def estimate_each(
     lenses: dict[tuple[str | None, str | None], dict[tuple[int, int], _Frame]] = {}
     with computing(threads), torch.inference_mode():
         readers = min(torch.get_num_threads(), MOST_READERS)
-        for number, seen in enumerate(in_parallel(look, len(pictures), readers), 1):
+        for number, seen in enumerate(in_parallel(look, range(len(pictures)), readers), 1):
             if progress:
                 progress(number / len(pictures))
             if isinstance(seen, PsfkitError):

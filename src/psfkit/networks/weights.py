@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import torch
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
 from psfkit.errors import naming
 from psfkit.tensor_files import opened, packed
@@ -40,6 +41,15 @@ def _check_sizes(config: Any) -> None:
         raise ValueError(f"its configuration has a size of {config}")
 
 
+class _Unfilled(TorchFunctionMode):
+    """Leaves out the drawing of first weights, for which the meta device would import SymPy."""
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), named: Any = None) -> Any:
+        if function.__name__.endswith(("uniform_", "normal_", "mul_")):
+            return args[0] if args else named["tensor"]
+        return function(*args, **named or {})
+
+
 def load_network(
     kind: type[Network], path: str | os.PathLike[str] | None = None, within: str | None = None
 ) -> Network:
@@ -54,7 +64,7 @@ def load_network(
             (document["config"][own], f"{own}.") if within else (document["config"], "")
         )
         _check_sizes(config)
-        with torch.device("meta"):
+        with torch.device("meta"), _Unfilled():
             network = kind(**config)
         tensors = {k.removeprefix(prefix): t for k, t in stored.items() if k.startswith(prefix)}
         for name, tensor in tensors.items():

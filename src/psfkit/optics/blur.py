@@ -55,7 +55,7 @@ def blurred_bands(frame: Frame, field: Field, workers: int = 0) -> Bands:
         return strip.narrow(-1, reach - first, width)
 
     strips = (
-        in_parallel(torch.inference_mode()(spread), rows, workers)
+        in_parallel(torch.inference_mode()(spread), range(rows), workers)
         if workers
         else map(spread, range(rows))
     )

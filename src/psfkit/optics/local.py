@@ -1,7 +1,8 @@
 """Statistics of small neighbourhoods of tiles (N, C, H, W), from slices, which are quickest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
+from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
@@ -16,7 +17,9 @@ def halved(tiles: Tensor) -> Tensor:
 
 def spread(cells: Tensor) -> Tensor:
     """Return each value twice along its row, (N, C, h, 1, 2w), to be broadcast over `paired`."""
-    return torch.view_as_real(torch.complex(cells, cells)).flatten(-2).unsqueeze(-2)
+    if cells.is_floating_point():  # the quicker way
+        return torch.view_as_real(torch.complex(cells, cells)).flatten(-2).unsqueeze(-2)
+    return torch.stack([cells, cells], -1).flatten(-2).unsqueeze(-2)
 
 
 def paired(tiles: Tensor) -> Tensor:
@@ -46,10 +49,13 @@ def _sum(values: Tensor, side: int, stride: int) -> Tensor:
 
 
 def _extreme(
-    pick: Callable[[Tensor, Tensor], Tensor], values: Tensor, side: int, stride: int
+    pick: Callable[[Tensor, Tensor], Tensor],
+    values: Tensor,
+    side: int,
+    stride: int,
+    covered: int = 1,
 ) -> Tensor:
-    """Pick from ever wider windows, each made of two narrower ones."""
-    covered = 1
+    """Pick from ever wider windows, each made of two narrower ones, from the `covered` up."""
     while shift := min(covered, side - covered):
         values = pick(values[: -shift * stride], values[shift * stride :])
         covered += shift
@@ -62,6 +68,16 @@ def local_mean(tiles: Tensor, reach: int) -> Tensor:
 
 def local_least(tiles: Tensor, reach: int) -> Tensor:
     return _over_windows(tiles, reach, partial(_extreme, torch.minimum))
+
+
+def ever_less(tiles: Tensor, reaches: Sequence[int]) -> Iterator[Tensor]:
+    """Yield `local_least` for rising reaches, each at a small cost beyond the one before."""
+    padded = F.pad(tiles, [reaches[-1]] * 4, "replicate").contiguous()
+    values, width = padded.view(-1), padded.shape[-1]
+    for done, reach in pairwise([0, *reaches]):
+        for stride in (width, 1):
+            values = _extreme(torch.minimum, values, 2 * reach + 1, stride, 2 * done + 1)
+        yield values.as_strided(tiles.shape, padded.stride(), (reaches[-1] - reach) * (width + 1))
 
 
 def local_greatest(tiles: Tensor, reach: int) -> Tensor:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
@@ -10,6 +10,7 @@ from typing import TypeVar
 import torch
 
 _SETTING = threading.Lock()
+Item = TypeVar("Item")
 T = TypeVar("T")
 
 
@@ -42,16 +43,19 @@ def workers_on(device: torch.device) -> int:
     return torch.get_num_threads() if device.type == "cpu" else 1
 
 
-def in_parallel(work: Callable[[int], T], count: int, workers: int) -> Iterator[T]:
-    """Yield work(0) to work(count - 1) in order, done by single-threaded workers a little ahead.
+def in_parallel(
+    work: Callable[[Item], T], items: Iterable[Item], workers: int, waiting: int = 1
+) -> Iterator[T]:
+    """Yield `work` of each item in order, done by single-threaded workers. So many more items are
+    `waiting` than there are workers.
 
     A tile stays in one core's cache this way, which sharing each operation among cores would spoil.
     """
     with own_threads(1), ThreadPoolExecutor(workers, "psfkit", _set_own_threads, (1,)) as pool:
         pending: deque[Future[T]] = deque()
-        for index in range(count):
-            pending.append(pool.submit(work, index))
-            if len(pending) > workers:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) == workers + waiting:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

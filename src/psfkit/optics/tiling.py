@@ -8,11 +8,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 
 import torch
 from torch import Tensor
 
-from psfkit.optics.frame import Frame
+from psfkit.optics.frame import Bands, Frame
 
 SEAM_PX = 12  # a tile's opposite edges fade into each other over this width
 
@@ -107,22 +108,22 @@ class Tiling:
         tiles = [mirrored_part(frame, top, top + self.size, x, x + self.size) for x in lefts]
         return torch.stack(tiles) if len(tiles) > 1 else tiles[0][None]
 
-    def join(self, tiles: Iterator[Tensor]) -> Tensor:
-        """Blend a row's results, squares of step + blend, into a strip as wide as the frame."""
-        first = next(tiles)
+    def _strip(self, first: Tensor, others: Iterator[Tensor]) -> Tensor:
+        """Blend a row's tiles into a strip as wide as the frame."""
         strip = first.new_empty(*first.shape[:2], self.columns * self.step + self.blend)
         strip[..., : first.shape[2]] = first
         rise = ramp(self.blend, first.device)
-        for column, tile in enumerate(tiles, 1):
+        for column, tile in enumerate(islice(others, self.columns - 1), 1):
             place = strip.narrow(2, column * self.step, self.step + self.blend)
             place[..., : self.blend].lerp_(tile[..., : self.blend], rise)
             place[..., self.blend :] = tile[..., self.blend :]
         return strip.narrow(2, self.blend // 2, self.width)
 
-    def stack(self, strips: Iterator[Tensor], first: int = 0) -> Iterator[tuple[int, Tensor]]:
-        """Blend the rows' strips; yield the top and the light (C, h, W) of each finished band."""
+    def joined(self, tiles: Iterator[Tensor], first_row: int = 0) -> Bands:
+        """Blend squares of step + blend, given row by row, and yield each band as it is whole."""
         above = None
-        for row, strip in enumerate(strips, first):
+        for row, first in enumerate(tiles, first_row):
+            strip = self._strip(first, tiles)
             if above is not None:
                 shared = strip[:, : self.blend]
                 shared.copy_(above.lerp_(shared, ramp(self.blend, strip.device)[:, None]))

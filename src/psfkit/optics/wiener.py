@@ -47,10 +47,10 @@ def wiener_spectra(
     """
     gradient, spread = _penalties(shape, otf.device)
     doubt = uncertainty.square().view(-1, 1, 1, 1) * spread
-    power = torch.addcmul(doubt, otf.real, otf.real).addcmul_(otf.imag, otf.imag).div_(1 + doubt)
+    power, whole = torch.add(*torch.view_as_real(otf).square().unbind(-1)), 1 + doubt
     for luminance, colour in weights.transpose(1, 2)[..., None, None, None]:
         # The normal matrix is a diagonal less a constant, which Sherman and Morrison invert.
-        inverse = (power + colour * gradient).reciprocal_()
+        inverse = whole / (power + doubt.addcmul(whole, colour * gradient))
         coupling = (colour - luminance) / matched.shape[1] * gradient
         gain = coupling / (1 - coupling * inverse.sum(1, keepdim=True))
         inverse = inverse.to(matched.dtype)  # once, and not within each product

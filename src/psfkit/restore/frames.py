@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -35,8 +37,19 @@ BLENDS_PX = (24, 8)  # for a small frame, whose tiles' kernels differ more, and 
 RIM_PX = 4  # of a method's result, not used: a network sees too little round it
 BORDER_STEP_PX = 16  # keeps tiles on JPEG's grid
 BORDER_RADII = 3.0  # how many RMS radii of the blur a deconvolution needs round its result
-PIXELS_AT_ONCE = {"cpu": 120_000, "other": 4_000_000}
+PIXELS_AT_ONCE = {"cpu": 320_000, "other": 4_000_000}
 LEAST_STEP_PX = 32  # that a lack of memory may bring about
+
+
+class _Tiles(NamedTuple):
+    """Some tiles of a row, and what the field says of each."""
+
+    row: int
+    columns: range
+    kernels: Tensor  # (N, 1 + probes, C, k, k)
+    shifts: Tensor
+    uncertainty: Tensor
+    middles: Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +102,7 @@ class Restoration:
         side = tiling.step + tiling.blend
         blank = self.noise.new_zeros(len(frame.read(slice(1), slice(1))), side, side)
 
-        def restore_tiles(row: int) -> Iterator[Tensor]:
+        def batches(row: int) -> Iterator[_Tiles]:
             centres, middles = tiling.centres(row), tiling.middles(row)
             probed = (middles[:, None] + tiling.step * offsets).clamp(
                 torch.zeros(2), torch.tensor(frame.size_px)
@@ -101,30 +114,30 @@ class Restoration:
             middles = from_centre(middles, frame.size_px).to(kernels)
             for first in range(0, tiling.columns, batch):
                 at = slice(first, first + batch)
-                if first >= columns.stop or first + batch <= columns.start:
-                    yield from blank.expand(len(middles[at]), -1, -1, -1)
-                    continue
-                tiles = periodic(tiling.cut(frame, row, range(tiling.columns)[at]))
-                light, moved = aligned(tiles, kernels[at], shifts[at], min(self.strength, 1))
-                moved = moved.expand(-1, -1, 3, -1, -1)
-                scaled = light if frame.white == 1 else light / frame.white
-                evidence = Evidence(
-                    light=scaled.clamp(max=1).expand(-1, 3, -1, -1),
-                    kernels=moved[:, 0],
-                    uncertainty=doubts[at],
-                    noise=self.noise.expand(len(light), 2),
-                    probes=Probes(moved[:, 1:], middles[at], step, tiling.step),
-                )
-                change = self._change(method, evidence, radius_px)
-                inner = _inner(light, _border(radius_px) + RIM_PX)
-                yield from torch.add(inner, change, alpha=frame.white)
+                known = (one[at] for one in (kernels, shifts, doubts, middles))
+                yield _Tiles(row, range(tiling.columns)[at], *known)
 
         @torch.inference_mode()
-        def restore_row(number: int) -> Tensor:
-            return tiling.join(restore_tiles(rows[number]))
+        def restored(tiles: _Tiles) -> Tensor:
+            if tiles.columns.start >= columns.stop or tiles.columns.stop <= columns.start:
+                return blank.expand(len(tiles.columns), -1, -1, -1)
+            light = periodic(tiling.cut(frame, tiles.row, tiles.columns))
+            light, moved = aligned(light, tiles.kernels, tiles.shifts, min(self.strength, 1))
+            moved = moved.expand(-1, -1, 3, -1, -1)
+            scaled = light if frame.white == 1 else light / frame.white
+            evidence = Evidence(
+                light=scaled.clamp(max=1).expand(-1, 3, -1, -1),
+                kernels=moved[:, 0],
+                uncertainty=tiles.uncertainty,
+                noise=self.noise.expand(len(light), 2),
+                probes=Probes(moved[:, 1:], tiles.middles, step, tiling.step),
+            )
+            change = self._change(method, evidence, radius_px)
+            return torch.add(_inner(light, _border(radius_px) + RIM_PX), change, alpha=frame.white)
 
-        strips = in_parallel(restore_row, len(rows), workers_on(self.noise.device))
-        return tiling.stack(strips, rows.start)
+        work, workers = chain.from_iterable(map(batches, rows)), workers_on(self.noise.device)
+        results = in_parallel(restored, work, workers, waiting=workers)
+        return tiling.joined(chain.from_iterable(results), rows.start)
 
     def _step_px(self, frame: Frame, samples: Tensor) -> float:
         """Return about how far apart tiles should lie, given some points all over the frame."""

@@ -11,7 +11,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from psfkit.optics.local import halved, local_greatest, local_least, local_mean, paired, spread
+from psfkit.optics.local import (
+    ever_less,
+    halved,
+    local_greatest,
+    local_least,
+    local_mean,
+    paired,
+    spread,
+)
 from psfkit.restore.evidence import Evidence
 
 # Reaches are in cells of 2x2 pixels, levels in the root code.
@@ -38,11 +46,10 @@ def _filled(cells: Tensor, reach: int) -> Tensor:
     return local_least(local_greatest(padded, reach), reach)[..., reach:-reach, reach:-reach]
 
 
-def _blown(cells: Tensor) -> Tensor:
+def _blown(least: Tensor, minus_greatest: Tensor) -> Tensor:
     """Return 1 where a channel is white without any noise, as only clipping makes it."""
-    least = local_least(cells, 1)
-    even = (local_greatest(cells, 1) - least).lt_(round(LEVEL / 8 * WHITE))
-    return even.mul_(least.gt_(round(CLIPPED * WHITE))).amax(1, keepdim=True)
+    even = (least + minus_greatest).gt_(-round(LEVEL / 8 * WHITE))
+    return even.mul_(least.clone().gt_(round(CLIPPED * WHITE))).amax(1, keepdim=True)
 
 
 def without_halos(code: Tensor, result: Tensor, evidence: Evidence, radius_px: float) -> Tensor:
@@ -59,19 +66,22 @@ def without_halos(code: Tensor, result: Tensor, evidence: Evidence, radius_px: f
     rounded = dug.clamp(min=round(LEVEL * WHITE))  # rounding makes no valley either
     # The ceiling is the floor of the negative picture.
     signed = torch.cat([cells, -cells], 1)
+    near, narrow, plateau = ever_less(signed, (1, VALLEY_REACH, PLATEAU_REACH))
+    # And a valley is a ridge of the negative.
+    depth = (signed - local_greatest(narrow, VALLEY_REACH)).roll(3, 1)
     # An estimated PSF rings far from a lamp, and would deepen there what rounding alone has dug.
-    depth = (_filled(signed, VALLEY_REACH) - signed).sub_(dug if sure else rounded)
+    depth -= dug if sure else rounded
     if (reach := round(WIDE_VALLEY_REACH * radius_px)) > 2 * VALLEY_REACH:
         # A wide blur raises wide valleys too, but only broad walls hold the light to do it.
-        wide = (_filled(local_least(signed, 1), reach) - signed).sub_(rounded)
+        level = _filled(near[..., ::2, ::2].contiguous(), (reach + 1) // 2) - rounded
+        wide = (spread(level) - paired(signed)).view_as(signed)
         depth.clamp_(min=wide if sure else wide >> UNSURE_HALVINGS)
     depth.clamp_(0, 2 * WHITE // DEEPENING)
     brightest = cells.amax(1, keepdim=True)
     has_white = int(brightest.amax()) > CLIPPED * WHITE
     if has_white:
         # Light that clipping hid has filled the valleys beside it by an unknown amount.
-        depth[:, :3] *= 1 - local_greatest(_blown(cells), CLIPPING_REACH + reach)
-    plateau = local_least(signed, PLATEAU_REACH)
+        depth[:, :3] *= 1 - local_greatest(_blown(*near.chunk(2, 1)), CLIPPING_REACH + reach)
     if sure and (further := round(SURE_FLOOR_REACH * (radius_px - 1)) - PLATEAU_REACH) > 0:
         plateau[:, :3] = local_least(plateau[:, :3], further)
     floor, ceiling = (plateau + allowance).sub_(depth, alpha=DEEPENING).chunk(2, 1)

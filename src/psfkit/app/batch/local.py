@@ -1,28 +1,39 @@
 """A batch on this machine."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import lru_cache, partial
 
-from psfkit.app.batch.tasks import Outcome, Progress, Steps
+from psfkit.app.batch.tasks import Outcome, Progress, Steps, Task
 from psfkit.files import Job
 
 # Of pixels. Beside a larger photo and its result, the one before and the next are not held too.
 OVERLAPPED_BYTES = 256 << 20
+READ_AHEAD_FROM = 0.4  # of the work on a photo; by then the last result has left the memory
 
 
 def run_here(
     jobs: Sequence[Job], steps: Steps, progress: Progress, finished: Callable[[Outcome], None]
 ) -> None:
-    """Decoding and encoding each use one core, so they run beside the work on the next photo."""
+    """Decoding and encoding each use one core, so they run beside the work on another photo."""
     with ThreadPoolExecutor(2) as pool:
-        reading, writing = None, pool.submit(lambda: None)
-        for number, job in enumerate(jobs):
-            task, reading = reading.result() if reading else steps.read(job), None
-            if task.photo and task.photo.pixels.nbytes > OVERLAPPED_BYTES:
+
+        @lru_cache(maxsize=1)
+        def reading(number: int) -> Future[Task]:
+            return pool.submit(steps.read, jobs[number])
+
+        def advanced(number: int, overlaps: bool, share: float) -> None:
+            if overlaps and share >= READ_AHEAD_FROM and number + 1 < len(jobs):
+                reading(number + 1)
+            progress((number + share) / len(jobs))
+
+        writing = pool.submit(lambda: None)
+        for number in range(len(jobs)):
+            task = reading(number).result()
+            overlaps = not task.photo or task.photo.pixels.nbytes <= OVERLAPPED_BYTES
+            if not overlaps:
                 wait([writing])
-            elif number + 1 < len(jobs):
-                reading = pool.submit(steps.read, jobs[number + 1])
-            steps.change(task, lambda share, before=number: progress((before + share) / len(jobs)))  # type: ignore[misc]
+            steps.change(task, partial(advanced, number, overlaps))
             writing.result()
             writing = pool.submit(lambda done: finished(steps.write(done)), task)
         writing.result()

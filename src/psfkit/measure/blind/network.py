@@ -22,6 +22,7 @@ HEAD_FALLOFF = (0.0, 2.0, 5.0, 12.0)
 EDGE_MAPS, FACTS = 96, 4
 PARTS = (2 * EDGE_MAPS, FACTS, features.SPECTRAL_FEATURES, features.SKETCH_FEATURES)
 MOST_PATCHES, MOST_PHOTOS = 96, 16  # as in training; more do not make the estimator bolder
+AT_ONCE = 32  # patches; more would not stay in the cache
 TYPICAL_NOISE = 0.006  # in the root code
 
 
@@ -152,7 +153,8 @@ class Estimator(nn.Module):
 
     def read(self, light: Tensor, points: Tensor) -> Tensor:
         """Return what `pool` needs of each patch, (n, width)."""
-        return self._digest(self.describe(light, points))
+        parts = map(self.describe, light.split(AT_ONCE), points.split(AT_ONCE))
+        return self._digest(torch.cat(list(parts)))
 
     def _digest(self, described: Tensor) -> Tensor:
         maps, facts, spectrum, sketch = described.float().split(PARTS, -1)

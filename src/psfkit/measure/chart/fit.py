@@ -77,7 +77,7 @@ class Fit:
         """Return what `work` makes of each region."""
         workers = torch.get_num_threads() if self.levels.is_cpu else 1
         work_on = torch.inference_mode()(lambda number: work(self.region(number)))
-        return list(in_parallel(work_on, len(self.layout.members), workers))
+        return list(in_parallel(work_on, range(len(self.layout.members)), workers))
 
     def per_disc(self, parts: list[Tensor]) -> Tensor:
         """Return the regions' values for their discs, in the discs' own order."""

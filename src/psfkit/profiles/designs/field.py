@@ -138,7 +138,7 @@ def design_field(lens: Stopped, frame_px: tuple[int, int], pitch_mm: float) -> P
         otfs = torch.stack([one.otf(turn, size, pitch_mm) for one in spots[point]])
         return kernels_from_otf(otfs.unflatten(0, (3, 2)).mean(1), size)
 
-    parts = in_parallel(kernels_at, len(places), torch.get_num_threads())
+    parts = in_parallel(kernels_at, range(len(places)), torch.get_num_threads())
     kernels = torch.stack(list(parts)).unflatten(0, (len(y), len(x)))
     beyond = torch.from_numpy(np.abs(places) > heights[-1]).view(len(y), len(x))
     if beyond.any():

@@ -68,7 +68,7 @@ def measure_circleflow(
 
     kernels = nodes.new_zeros(len(nodes), len(capture.sites), 2 * reach + 1, 2 * reach + 1)
     losses = nodes.new_full((len(nodes),), math.nan)
-    results = in_parallel(fit, len(batches), torch.get_num_threads() if on_cpu else 1)
+    results = in_parallel(fit, range(len(batches)), torch.get_num_threads() if on_cpu else 1)
     for number, (batch, result) in enumerate(zip(batches, results, strict=True), 1):
         kernels[batch], losses[batch] = result
         progress(number / len(batches))
