@@ -37,7 +37,7 @@ BLENDS_PX = (24, 8)  # for a small frame, whose tiles' kernels differ more, and 
 RIM_PX = 4  # of a method's result, not used: a network sees too little round it
 BORDER_STEP_PX = 16  # keeps tiles on JPEG's grid
 BORDER_RADII = 3.0  # how many RMS radii of the blur a deconvolution needs round its result
-PIXELS_AT_ONCE = {"cpu": 320_000, "other": 4_000_000}
+PIXELS_AT_ONCE = {"cpu": 120_000, "other": 4_000_000}
 LEAST_STEP_PX = 32  # that a lack of memory may bring about
 
 
