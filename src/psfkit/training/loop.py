@@ -30,8 +30,8 @@ class Recipe(Protocol):
     """What is particular to one network.
 
     It may name submodules that are not trained in `fixed`, bring an `optimiser` of its own, and
-    name a `stage` if it goes on from another recipe of the same network. On a GPU a step joins its
-    `gpu_batches`: so many new batches, and so many that were drawn before.
+    name a `stage` if it goes on from another recipe of the same network. Where workers feed a GPU, a
+    step joins its `gpu_batches`: so many new batches, and so many that were drawn before.
     """
 
     @property
@@ -138,7 +138,8 @@ def train(
     losses, started = [], time.monotonic()
     # Seeded by its number, a step draws the same data whether or not the run was resumed.
     seeds = [hash((schedule.seed, processes.process_index, n)) for n in range(step, schedule.steps)]
-    new, old = getattr(recipe, "gpu_batches", (1, 0)) if device.type == "cuda" else (1, 0)
+    fed = schedule.workers and device.type == "cuda"
+    new, old = getattr(recipe, "gpu_batches", (1, 0)) if fed else (1, 0)
 
     def draw() -> Batch:
         return joined([recipe.batch("train") for _ in range(new)])

@@ -1,8 +1,5 @@
 """The `psfkit` command. Nothing here imports torch until a command has good options."""
 
-import atexit
-import gc
-import os
 from typing import Annotated
 
 import typer
@@ -24,6 +21,7 @@ from psfkit.app.cli import (
     tune,
 )
 from psfkit.app.cli.console import say
+from psfkit.app.cli.process import tune_process
 from psfkit.errors import PsfkitError, UsageError
 
 app = typer.Typer(
@@ -71,12 +69,7 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command, and exit with 0 if done, 1 if an input failed or 2 for wrong usage."""
-    # Huge pages for torch's large buffers spare many page faults, on Linux.
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    # Importing torch makes a million objects that live to the end, and searching them for
-    # garbage, on the way and at exit, would take a fifth of a short run.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    tune_process()
     try:
         app(arguments, prog_name="psfkit")
     except PsfkitError as error:
