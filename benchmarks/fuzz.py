@@ -77,7 +77,7 @@ def changed(tensor: torch.Tensor, choose: Choices) -> torch.Tensor:
     ]
     try:
         return choose.PickValueInList(changes)()
-    except (RuntimeError, IndexError):  # an earlier change left nothing to change
+    except RuntimeError, IndexError:  # an earlier change left nothing to change
         return tensor
 
 

@@ -23,10 +23,9 @@ from psfkit.optics.otf import otf
 from psfkit.optics.tiling import SEAM_PX, periodic
 from psfkit.optics.wiener import wiener
 from psfkit.profiles.library import Lens, load_library
-from psfkit.training.batches import Batch
 from psfkit.training.data import Generator, read_photos
 from psfkit.training.lenses import draw_design
-from psfkit.training.loop import Schedule, train
+from psfkit.training.loop import Batch, Schedule, train
 from psfkit.training.recipes.lens2zernike import WEIGHTS, Lens2ZernikeRecipe, patches
 from psfkit.training.scenes import Scenes
 from psfkit.training.wavefronts import draw_wavefront
@@ -43,7 +42,9 @@ class Xception(Lens2Zernike):
     def __init__(self, width: int = 32, spectral: bool = True) -> None:
         super().__init__(width, spectral)
         widths = [width, width, 2 * width, 4 * width, *[8 * width] * 4]
-        self.encoder = nn.Sequential(self.encoder[0], *map(_Separable, widths, widths[1:]))
+        self.encoder = nn.Sequential(
+            self.encoder[0], *map(_Separable, widths[:-1], widths[1:], strict=True)
+        )
 
 
 class _Separable(nn.Module):

@@ -13,9 +13,9 @@ from psfkit.optics.overview import Overview
 from psfkit.restore.lensbridge.spectrum import amplitude_gain, mean_amplitude, thumbnail
 from psfkit.restore.refiner import Refiner
 from psfkit.training.adaptation import Adaptation, completed, framed
-from psfkit.training.batches import Batch
 from psfkit.training.data import Generator
 from psfkit.training.draws import choice
+from psfkit.training.loop import Batch
 from psfkit.training.recipes.refiner import RefinerRecipe
 from psfkit.training.tuning import CAMERAS
 

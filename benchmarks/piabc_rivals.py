@@ -20,10 +20,10 @@ from psfkit.restore.piabc.assembly import LAYOUTS
 from psfkit.restore.piabc.network import NOISE_TO_SIGNAL, PIABC
 from psfkit.restore.refiner import FACTS, Refiner
 from psfkit.training import patches
-from psfkit.training.batches import Batch, joined
 from psfkit.training.draws import chance, choice, integer
-from psfkit.training.loop import Recipe, Schedule, train
+from psfkit.training.loop import Batch, Recipe, Schedule, train
 from psfkit.training.optimiser import Optimiser
+from psfkit.training.stock import joined
 
 STOCK = 1200  # patches that the compact networks share
 

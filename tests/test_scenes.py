@@ -214,7 +214,9 @@ def test_a_purple_fringe_goes_and_purple_things_stay(method, scene, halo):
     for channel, share in ((0, 0.6 * halo), (1, 0.25 * halo), (2, halo)):
         scene[channel].lerp_(torch.tensor(ndimage.gaussian_filter(scene[channel], 4)), share)
     sigmas = (1.0, 0.6, 1.3) if halo else (0.6, 0.6, 0.6)
-    photo = SRGB.encode(np.stack(list(map(ndimage.gaussian_filter, scene, sigmas))), np.uint8)
+    photo = SRGB.encode(
+        np.stack(list(map(ndimage.gaussian_filter, scene, sigmas, strict=True))), np.uint8
+    )
     before, after = purple(photo), purple(psfkit.correct(photo, method=method))
     assert after[SKY].sum() <= 0.25 * before[SKY].sum() + 2000
     assert bool(halo) == (before[SKY].sum() > 50_000)
@@ -234,7 +236,9 @@ def test_violet_lamps_and_lettering_stay_violet(scene, sigmas):
     scene[:, 215:245, 110:390][..., X[0, :280] % 12 < 4] = torch.tensor([0.22, 0.03, 0.5])[
         :, None, None
     ]
-    photo = SRGB.encode(np.stack(list(map(ndimage.gaussian_filter, scene, sigmas))), np.uint8)
+    photo = SRGB.encode(
+        np.stack(list(map(ndimage.gaussian_filter, scene, sigmas, strict=True))), np.uint8
+    )
     assert (
         np.abs(psfkit.correct(photo).astype(int) - psfkit.correct(photo, keep_purple=True)).mean()
         < 0.05

@@ -60,7 +60,7 @@ def test_weights_that_lose_are_not_kept(camera, tmp_path, monkeypatch):
     written, shipped = (
         load_network(Refiner, path) for path in (tmp_path / "lens.safetensors", None)
     )
-    assert all(map(torch.equal, written.parameters(), shipped.parameters()))
+    assert all(map(torch.equal, written.parameters(), shipped.parameters(), strict=True))
     with pytest.raises(psfkit.PsfkitError, match="exists"):
         psfkit.tune(camera.profile, tmp_path / "lens.safetensors", steps=2)
 

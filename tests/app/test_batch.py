@@ -4,14 +4,16 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import psfkit
+from psfkit.app.batch import local
 from psfkit.app.batch.cluster import _connected, _resources, run_on_ray
-from psfkit.app.batch.tasks import Steps
+from psfkit.app.batch.tasks import Steps, Task
 from psfkit.files import plan
 
 
@@ -106,3 +108,28 @@ def test_rating_photos_or_their_results_does_not_stop_a_run_resuming(folder):
     Path("in/0/4_psfkit.png").write_bytes(b"")
     again = statuses(psfkit.correct_files("in/0", strength=0))
     assert again == {"0": "skipped", "2": "skipped", "4": "done", "6": "skipped"}
+
+
+@pytest.mark.parametrize("cores, room, ahead", [(2, 1000, 0), (8, 1000, 1), (8, 10, 0)])
+def test_the_next_photo_is_read_early_only_with_cores_and_memory_to_spare(
+    monkeypatch, cores, room, ahead
+):
+    monkeypatch.setattr(os, "process_cpu_count", lambda: cores)
+    monkeypatch.setattr(local, "OVERLAPPED_BYTES", room)
+    second_read, early, finished = threading.Event(), [], []
+
+    class Watched:
+        def read(self, job):
+            if job == "second":
+                second_read.set()
+            return Task(job, psfkit.Photo(np.zeros((9, 9), np.uint8)))
+
+        def change(self, task, progress):
+            progress(0.5)
+            early.append(second_read.wait(10 if ahead else 0.1))
+
+        def write(self, task):
+            return task.job
+
+    local.run_here(["first", "second"], Watched(), lambda _: None, finished.append)
+    assert (early, finished) == ([ahead, True], ["first", "second"])

@@ -45,3 +45,11 @@ def test_a_thread_limit_is_the_callers_alone():
         assert (torch.get_num_threads(), in_a_new_thread()) == (usual + 2, usual)
         assert set(in_parallel(lambda _: torch.get_num_threads(), range(6), 2)) == {1}
     assert in_a_new_thread() == usual
+
+
+def test_work_that_is_abandoned_leaves_the_threads_as_they_were():
+    usual = torch.get_num_threads()
+    with own_threads(usual + 2):
+        next(abandoned := in_parallel(abs, range(9), 2))
+    abandoned.close()
+    assert torch.get_num_threads() == usual

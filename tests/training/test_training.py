@@ -56,15 +56,6 @@ def test_a_run_learns_and_one_stopped_by_nan_resumes_to_the_same_weights(tmp_pat
     assert resumed.read_bytes() == whole.read_bytes()
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked")
-def test_workers_draw_the_batches_that_one_process_draws(tmp_path):
-    alone, shared = (
-        train(Summing(), Schedule(5, workers=count), tmp_path / str(count), CPU, print)
-        for count in (0, 2)
-    )
-    assert alone.read_bytes() == shared.read_bytes()
-
-
 def test_a_step_that_ruins_the_weights_is_never_saved_over_the_last_good_one(tmp_path, monkeypatch):
     schedule, folder = Schedule(4, save_every=2, validation_batches=1), tmp_path / "run"
     monkeypatch.setattr(Schedule, "rate_share", lambda _, step: math.inf if step == 3 else 1)

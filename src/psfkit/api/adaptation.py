@@ -62,7 +62,7 @@ def adapt(
         raise UsageError("an adapter needs a photo")
     inputs = [one for one in pictures if isinstance(one, Path)] + ([Path(start)] if start else [])
     files.check_target(Path(output), inputs, overwrite)
-    with learning(threads, seed), loop.scratch_folder(Path(output), overwrite) as folder:
+    with learning(threads, seed), loop.scratch_folder(Path(output)) as folder:
         changes = {"backbone": {"name": os.fspath(backbone)}} if backbone else {}
         network = load_network(LensBridge, start).rebuilt(retones=True, **changes)
         network.gain = allowed_gain(_overviews(pictures, linear, failed), network.clear)

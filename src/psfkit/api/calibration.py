@@ -34,7 +34,7 @@ class _Source:
     camera: str | None
     lens: str | None
 
-    def shared_with(self, other: "_Source") -> "_Source":
+    def shared_with(self, other: _Source) -> _Source:
         known = {key: value for key, value in vars(other).items() if value is not None}
         for key, value in known.items():
             if (own := getattr(self, key)) not in (None, value):

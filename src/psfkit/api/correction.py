@@ -8,7 +8,7 @@ from torch import Tensor
 
 from psfkit.api.hardware import choose_device, computing
 from psfkit.api.lookup import stored_lens
-from psfkit.api.photos import Image, ProfileOrPath, frame_of, lens_on, log, stated_noise, with_light
+from psfkit.api.photos import ProfileOrPath, frame_of, lens_on, log, stated_noise, with_light
 from psfkit.api.transparency import spare_cut_edges
 from psfkit.errors import UsageError
 from psfkit.files import CORRECTED, Photo
@@ -42,7 +42,7 @@ CONTRADICTED = (
 )
 
 
-def correct(
+def correct[Image: (np.ndarray, Photo)](
     image: Image,
     profile: ProfileOrPath | None = None,
     *,
@@ -83,7 +83,8 @@ def correct(
         raise UsageError("give a profile or --blind, not both")
     where, photo = choose_device(device), Photo.of(image, linear)
     sensing, frame = photo.metadata.sensing, frame_of(photo, where)
-    restore = load_method(method, weights, where, sensing.red_at if sensing else None)
+    red_at, deep = sensing.red_at if sensing else None, photo.pixels.itemsize > 1
+    restore = load_method(method, weights, where, red_at, deep)
     part = _slices(window, frame.size_px) if window else None
     if (retones := getattr(restore, "retones", False)) and deglare is not None:
         raise UsageError("an adapter removes its lens's glare, so --deglare has no say")

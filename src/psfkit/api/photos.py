@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Iterable
 from functools import lru_cache, partial
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -18,11 +18,10 @@ from psfkit.optics.field import PSFField
 from psfkit.optics.frame import Frame
 from psfkit.optics.glare import Veil
 from psfkit.profiles.densifying import filled_in
-from psfkit.profiles.glare import placed_veil
+from psfkit.profiles.glare import MODEL, placed_veil
 from psfkit.profiles.placing import Crop, on_sensor, placed, without_rim
 from psfkit.profiles.profile import SETTING_TOLERANCE, Profile, Setting
 
-Image = TypeVar("Image", np.ndarray, Photo)
 ProfileOrPath = Profile | str | os.PathLike[str]
 HEADROOM = 8.0  # white lies at most this far above a picture's bright parts
 SAMPLES = 100_000
@@ -59,7 +58,7 @@ def stated_noise(photo: Photo) -> Tensor:
     return math.sqrt(variance) * torch.tensor(DEMOSAICED_NOISE)
 
 
-def with_light(
+def with_light[Image: (np.ndarray, Photo)](
     image: Image,
     photo: Photo,
     bands: Iterable[tuple[int, Tensor]],
@@ -138,6 +137,8 @@ def lens_on(
     profile = profile_of(profile)
     if problem := mismatch(photo, profile, focal_mm, f_number):
         log.warning(problem)
+    if profile.glare and profile.glare.model != MODEL:
+        log.warning(f"the profile's glare is of an unknown model, {profile.glare.model!r}")
     setting = profile.setting_for(*_taken_at(photo, focal_mm, f_number))
     photo_px, sensing = (photo.pixels.shape[1], photo.pixels.shape[0]), photo.metadata.sensing
     readout = (sensing.origin_px, sensing.sensor_px) if sensing else None

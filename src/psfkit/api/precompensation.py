@@ -13,7 +13,7 @@ from torch import Tensor
 from psfkit.api.advice import advice, sees_sharply
 from psfkit.api.hardware import choose_device, computing
 from psfkit.api.layout import fitted, on_white, upright
-from psfkit.api.photos import Image, log
+from psfkit.api.photos import log
 from psfkit.display.canvas import Canvas
 from psfkit.display.methods import CONTENTS, METHODS
 from psfkit.display.stream import Stream
@@ -78,7 +78,7 @@ class Precompensator:
         except PsfkitError as error:
             raise PsfkitError("; ".join([str(error), *self.advice])) from None
 
-    def __call__(self, image: Image) -> Image:
+    def __call__[Image: (np.ndarray, Photo)](self, image: Image) -> Image:
         """Return the picture to show, of the same kind and type."""
         is_frame = (
             isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.shape[2:] == (3,)
@@ -87,7 +87,7 @@ class Precompensator:
             return cast(Image, self._frame(cast(np.ndarray, image)))
         return self.still(image)
 
-    def still(self, image: Image) -> Image:
+    def still[Image: (np.ndarray, Photo)](self, image: Image) -> Image:
         """Return the picture to show, whatever came before it."""
         with computing(self.threads), torch.no_grad():
             photo, values = self._opened(image)
@@ -96,12 +96,12 @@ class Precompensator:
                 values = METHODS[self.method](self.content.target(values), viewer, self.content)
             return self._closed(image, photo, values)
 
-    def untreated(self, image: Image) -> Image:
+    def untreated[Image: (np.ndarray, Photo)](self, image: Image) -> Image:
         """Return the picture laid out as its result is, to compare that with."""
         with computing(self.threads):
             return self._closed(image, *self._opened(image))
 
-    def preview(self, image: Image, result: Image) -> Image:
+    def preview[Image: (np.ndarray, Photo)](self, image: Image, result: Image) -> Image:
         """Return what the expected eye sees of a picture, and beside it, of its `result`."""
         with computing(self.threads):
             (photo, before), (_, after) = self._opened(image), self._opened(result)
@@ -121,7 +121,9 @@ class Precompensator:
         )
         return photo, fitted(values, self.screen) if self.screen else values
 
-    def _closed(self, image: Image, photo: Photo, values: Tensor) -> Image:
+    def _closed[Image: (np.ndarray, Photo)](
+        self, image: Image, photo: Photo, values: Tensor
+    ) -> Image:
         dtype, tone = photo.pixels.dtype, LINEAR if self.viewer.coded else photo.tone
         pixels = tone.encode(values.clamp(0, 1).cpu().numpy(), dtype)
         if np.atleast_3d(photo.pixels).shape[2] > len(values):
@@ -175,7 +177,7 @@ def _viewer_of(psf: Psf, coded: bool) -> Viewer:
     return Viewer(kernels[0], torch.ones(1), coded)
 
 
-def precompensate(
+def precompensate[Image: (np.ndarray, Photo)](
     image: Image,
     eye: Eye | Sequence[Eye] | None = None,
     *,

@@ -2,10 +2,11 @@
 
 import math
 
+import numpy as np
 import torch
 
 from psfkit.api.hardware import choose_device, computing
-from psfkit.api.photos import Image, ProfileOrPath, frame_of, lens_on, with_light
+from psfkit.api.photos import ProfileOrPath, frame_of, lens_on, with_light
 from psfkit.api.transparency import blur_visible
 from psfkit.errors import UsageError
 from psfkit.files import SIMULATED, Photo
@@ -16,7 +17,7 @@ from psfkit.optics.threads import workers_on
 from psfkit.profiles.placing import Crop
 
 
-def simulate(
+def simulate[Image: (np.ndarray, Photo)](
     image: Image,
     profile: ProfileOrPath,
     *,

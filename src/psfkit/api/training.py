@@ -9,7 +9,6 @@ from psfkit.errors import UsageError
 from psfkit.networks.weights import load_network
 from psfkit.restore.lensbridge.network import LensBridge
 from psfkit.training import loop
-from psfkit.training.batches import spare_cores
 from psfkit.training.data import Generator, read_photos
 from psfkit.training.recipes import RECIPES
 
@@ -43,9 +42,9 @@ def train(
         raise UsageError("a backbone is for a new run of lensbridge-prior")
     if steps is not None and steps < 1:
         raise UsageError(f"the number of steps must be at least 1, not {steps}")
+    schedule = loop.Schedule(steps or RECIPES[recipe].steps, seed)
     where = choose_device(device)
     with learning(threads, seed):
-        schedule = loop.Schedule(steps or RECIPES[recipe].steps, seed, workers=spare_cores(where))
         made = RECIPES[recipe](Generator(read_photos(Path(data))), schedule, Path(output))
         if start:
             made.network = load_network(type(made.network), start).train()

@@ -77,7 +77,7 @@ def tune(
         Path(output), [] if isinstance(profile, Profile) else [Path(profile)], overwrite
     )
     profile, where = profile_of(profile), choose_device(device)
-    with learning(threads, seed), loop.scratch_folder(Path(output), overwrite) as folder:
+    with learning(threads, seed), loop.scratch_folder(Path(output)) as folder:
         shipped = load_network(TUNABLE[method])
         recipes = _recipes(profile, pairs, photos)
         checks = [recipes[0].batch("validation") for _ in range(CHECKS)]
@@ -101,7 +101,12 @@ def tune(
                 progress((len(done) + facts["step"] / each) / len(recipes))
 
         for recipe in recipes:
-            done.append(run(recipe, each, report))
+            try:
+                done.append(run(recipe, each, report))
+            except loop.Diverged as error:
+                if done:  # the control's weights know nothing of the lens
+                    write_bytes(error.weights, weights_bytes(done[0], each), overwrite=True)
+                raise
         tuned = lesson_of_lens(shipped, *done) if len(done) > 1 else done[0]
         gain_db = 20 * math.log10(before / _errors(recipes[0], tuned, checks))
     steps = each * len(recipes)

@@ -46,7 +46,7 @@ def read(file: IO[bytes]) -> list[dict[str, Any]]:
     """Return a structure's top-level directories, of which there is at least one."""
     try:
         directories = tifftools.read_tiff(_Bounded(file))["ifds"]
-    except (tifftools.TifftoolsError, struct.error, RecursionError, KeyError, TypeError):
+    except tifftools.TifftoolsError, struct.error, RecursionError, KeyError, TypeError:
         directories = []
     if not directories:
         raise PsfkitError("is damaged or cut short: its TIFF directory cannot be read")

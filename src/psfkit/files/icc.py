@@ -45,7 +45,7 @@ def tone_curve(icc: bytes, channels: int) -> ToneCurve | None:
     try:
         with np.errstate(all="ignore"):
             light = _sample(icc, channels)
-    except (pyvips.Error, struct.error, ArithmeticError, LookupError, ValueError):
+    except pyvips.Error, struct.error, ArithmeticError, LookupError, ValueError:
         return None
     light -= light[:, :1]
     if not (np.isfinite(light).all() and (light[:, -1] > 0).all()):

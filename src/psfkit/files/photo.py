@@ -36,13 +36,13 @@ class Photo:
         pixels = np.atleast_3d(self.pixels)
         return pixels[..., : 3 if pixels.shape[2] > 2 else 1]
 
-    def result(self, pixels: np.ndarray, tag: str) -> "Photo":
+    def result(self, pixels: np.ndarray, tag: str) -> Photo:
         """Return the photo with new pixels, marked so that folder runs do not do it again."""
         metadata = replace(self.metadata, xmp=xmp.marked(self.metadata.xmp, tag))
         return replace(self, pixels=pixels, metadata=metadata)
 
     @classmethod
-    def of(cls, image: "np.ndarray | Photo", linear: bool = False) -> "Photo":
+    def of(cls, image: np.ndarray | Photo, linear: bool = False) -> Photo:
         """Wrap an array, which is sRGB-coded unless `linear`. A Photo is returned as it is."""
         if isinstance(image, Photo):
             if linear and image.tone is not LINEAR:

@@ -59,7 +59,7 @@ def header_of(path: Path) -> tuple[Tags, Metadata]:
     return {}, Metadata(source=path.resolve())
 
 
-def _other_exif(raw: "rawpy.RawPy") -> bytes:
+def _other_exif(raw: rawpy.RawPy) -> bytes:
     """Return the EXIF of a file that is no TIFF: its preview's, or else what LibRaw knows."""
     import rawpy
 
@@ -80,7 +80,7 @@ def _other_exif(raw: "rawpy.RawPy") -> bytes:
     )
 
 
-def _photo(raw: "rawpy.RawPy", first: Tags, metadata: Metadata) -> RawPhoto:
+def _photo(raw: rawpy.RawPy, first: Tags, metadata: Metadata) -> RawPhoto:
     check_size(raw.sizes.raw_width, raw.sizes.raw_height)
     image = raw.raw_image  # this unpacks the file, which may change its sizes
     tags = first.copy()
@@ -123,7 +123,7 @@ def _photo(raw: "rawpy.RawPy", first: Tags, metadata: Metadata) -> RawPhoto:
     )
 
 
-def _frame(sizes: "rawpy.ImageSizes", tags: Tags) -> tuple[tuple[int, int], Window]:
+def _frame(sizes: rawpy.ImageSizes, tags: Tags) -> tuple[tuple[int, int], Window]:
     """Return x and y of the camera's own frame on the sensor, and its place in the active area."""
     left, top, width, height = sizes.left_margin, sizes.top_margin, sizes.width, sizes.height
     # LibRaw moves the area's corner to a corner of the mosaic's cell, but a DNG's opcodes and

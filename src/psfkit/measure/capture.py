@@ -82,12 +82,12 @@ class Capture:
                 levels.append(level)
         return min(levels)
 
-    def cropped(self, box: Box) -> "Capture":
+    def cropped(self, box: Box) -> Capture:
         left, top, width, height = box
         mosaic = None if self.mosaic is None else self.mosaic.roll((-top, -left), (0, 1))
         return Capture(self.light[:, top : top + height, left : left + width], mosaic, self.limits)
 
-    def binned(self, factor: int) -> "Capture":
+    def binned(self, factor: int) -> Capture:
         """Return the grey means of squares of pixels. A mosaic's colours must fill them evenly."""
         light = F.avg_pool2d(self.light, factor) if factor > 1 else self.light
         return Capture(light.mean(0, keepdim=True), limits=(-torch.inf, torch.inf))

@@ -29,5 +29,6 @@ def pieces(result: Tensor, reference: Tensor, overlap: int = 0) -> Iterator[tupl
 
 def reduced(codes: Tensor, factor: int) -> Tensor:
     """Return the means of squares of pixels, those that the picture's edge cuts short included."""
-    bands = codes.split(factor * max(PIECE_PX[0] // factor, 1), -2)
-    return torch.cat([F.avg_pool2d(floats(band), factor, ceil_mode=True) for band in bands], -2)
+    bands = codes.flatten(0, -3).split(factor * max(PIECE_PX[0] // factor, 1), 1)
+    small = torch.cat([F.avg_pool2d(floats(band), factor, ceil_mode=True) for band in bands], 1)
+    return small.unflatten(0, codes.shape[:-2])

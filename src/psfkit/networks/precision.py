@@ -8,8 +8,6 @@ from contextvars import ContextVar
 import torch
 from torch import nn
 
-from psfkit.networks.weights import Network
-
 _FULL = ContextVar("full precision", default=False)
 
 
@@ -40,7 +38,7 @@ def full_precision() -> Iterator[None]:
         _FULL.reset(token)
 
 
-def for_running(network: Network, device: torch.device) -> Network:
+def for_running[Network: nn.Module](network: Network, device: torch.device) -> Network:
     """Move a network to `device`, with its filters in the type that they will run in."""
     for layer in network.modules():
         if isinstance(layer, nn.Conv2d):

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from torch import nn
@@ -14,7 +14,6 @@ from psfkit.tensor_files import opened, packed
 FORMAT_VERSION = 1
 LARGEST_SIZE = 4096  # of a width or a count of layers; building far more would take minutes
 SHIPPED = Path(__file__).parents[1] / "weights"
-Network = TypeVar("Network", bound=nn.Module)
 
 
 def name_of(network: type[nn.Module]) -> str:
@@ -50,7 +49,7 @@ class _Unfilled(TorchFunctionMode):
         return function(*args, **named or {})
 
 
-def load_network(
+def load_network[Network: nn.Module](
     kind: type[Network], path: str | os.PathLike[str] | None = None, within: str | None = None
 ) -> Network:
     """Return the network in a weight file, or the shipped one, ready to run on the CPU.
@@ -77,7 +76,7 @@ def load_network(
     return network.eval().requires_grad_(False)
 
 
-def latest(kind: type[Network], folder: Path) -> Network:
+def latest[Network: nn.Module](kind: type[Network], folder: Path) -> Network:
     """Return the network that was trained into a folder, or else the shipped one."""
     path = folder / f"{name_of(kind)}.safetensors"
     return load_network(kind, path if path.exists() else None)
@@ -86,7 +85,7 @@ def latest(kind: type[Network], folder: Path) -> Network:
 _RUNNING: dict[tuple[type, torch.device], nn.Module] = {}
 
 
-def shipped(kind: type[Network], device: torch.device) -> Network:
+def shipped[Network: nn.Module](kind: type[Network], device: torch.device) -> Network:
     """Return the shipped network on a device. It is loaded once, and shared."""
     if (kind, device) not in _RUNNING:
         _RUNNING[kind, device] = load_network(kind).to(device)

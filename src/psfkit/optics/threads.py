@@ -5,13 +5,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 import torch
 
-_SETTING = threading.Lock()
-Item = TypeVar("Item")
-T = TypeVar("T")
+_SETTING, _OWN = threading.Lock(), threading.local()
 
 
 def _set_own_threads(count: int | None) -> int:
@@ -32,22 +29,25 @@ def _set_own_threads(count: int | None) -> int:
 @contextmanager
 def own_threads(count: int | None) -> Iterator[None]:
     """Run the calling thread's operations on so many threads, or on as many as torch would."""
-    before = _set_own_threads(count)
+    before, limits, mine = _set_own_threads(count), vars(_OWN).setdefault("limits", []), object()
+    limits.append(mine)
     try:
         yield
     finally:
-        _set_own_threads(before)
+        # An error leaves generators suspended, and their limits then end after the outer ones.
+        if mine in limits:
+            del limits[limits.index(mine) :]
+            _set_own_threads(before)
 
 
 def workers_on(device: torch.device) -> int:
     return torch.get_num_threads() if device.type == "cpu" else 1
 
 
-def in_parallel(
+def in_parallel[Item, T](
     work: Callable[[Item], T], items: Iterable[Item], workers: int, waiting: int = 1
 ) -> Iterator[T]:
-    """Yield `work` of each item in order, done by single-threaded workers. So many more items are
-    `waiting` than there are workers.
+    """Yield `work` of each item in order, done by single-threaded workers, with some `waiting`.
 
     A tile stays in one core's cache this way, which sharing each operation among cores would spoil.
     """

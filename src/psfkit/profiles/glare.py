@@ -1,13 +1,10 @@
 """A veil as a profile holds it, and where it lies on a photograph."""
 
-import logging
-
 from psfkit.optics.glare import MOST_SHARE, TERMS, Veil
 from psfkit.profiles.placing import Crop, quarter_turns
 from psfkit.profiles.profile import Glare, Profile
 
 MODEL = "scatter and stray"
-log = logging.getLogger("psfkit")
 
 
 def glare_of(veil: Veil) -> Glare:
@@ -27,10 +24,7 @@ def placed_veil(
     profile: Profile, photo_px: tuple[int, int], crop: Crop | None, turn_deg: int | None
 ) -> Veil | None:
     """Return a profile's veil on a photo on which its field could be `placed`."""
-    if not profile.glare:
-        return None
-    if profile.glare.model != MODEL:
-        log.warning(f"the profile's glare is of an unknown model, {profile.glare.model!r}")
+    if not profile.glare or profile.glare.model != MODEL:
         return None
     veil, (width, height) = Veil(profile.glare.parameters["shares"]), profile.frame_px
     if crop:

@@ -69,7 +69,7 @@ class Profile:
     glare: Glare | None = None
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Profile":
+    def load(cls, path: str | os.PathLike[str]) -> Profile:
         """Read a `.psf` file."""
         from psfkit.profiles.storage import load_profile
 
@@ -139,7 +139,7 @@ class Profile:
         """Return which nodes (rows, columns) of a setting a chart covered, if one was used."""
         try:
             discs = torch.tensor(self.made["discs"][setting])
-        except (LookupError, TypeError, ValueError, RuntimeError):
+        except LookupError, TypeError, ValueError, RuntimeError:
             return None
         return discs > 0 if discs.shape == self.settings[setting].field.uncertainty.shape else None
 
@@ -190,7 +190,7 @@ def _between(settings: tuple[Setting, ...], weights: tuple[float, ...]) -> Setti
 
     def mean(name: str) -> float | None:
         values = [getattr(one, name) for one in settings]
-        return math.prod(map(pow, values, shares)) if all(values) else None
+        return math.prod(map(pow, values, shares, strict=True)) if all(values) else None
 
     fields = [one.field for one in settings]
     return Setting(blended(fields, shares), mean("focal_mm"), mean("f_number"))

@@ -11,7 +11,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
 
 from platformdirs import user_data_path
 
@@ -20,7 +19,6 @@ from psfkit.errors import PsfkitError, naming
 from psfkit.profiles.profile import Profile, Setting, title_of
 from psfkit.profiles.storage import Label, load_label, load_profile, profile_bytes
 
-Loaded = TypeVar("Loaded")
 log = logging.getLogger("psfkit")
 
 
@@ -49,7 +47,7 @@ class Entry(Label):
         return title_of(self.lens, self.camera)
 
 
-def _unless_damaged(load: Callable[[Path], Loaded], path: Path) -> Loaded | None:
+def _unless_damaged[Loaded](load: Callable[[Path], Loaded], path: Path) -> Loaded | None:
     try:
         return load(path)
     except PsfkitError as error:

@@ -37,7 +37,9 @@ def _block(block: Block) -> Callable[[Tensor, Tensor], Tensor]:
     def run(maps: Tensor, facts: Tensor) -> Tensor:
         # Unsigned bytes are the ReLU. No gain is negative, so it can come before that.
         threshold, gain = block.settings(facts)
-        hidden = list(map(first.scaled, maps.split(1), first.scale * gain, threshold * gain))
+        hidden = list(
+            map(first.scaled, maps.split(1), first.scale * gain, threshold * gain, strict=True)
+        )
         return second.onto(torch.cat(hidden) if len(hidden) > 1 else hidden[0], maps)
 
     return run

@@ -29,21 +29,26 @@ METHODS: dict[str, type[nn.Module] | Method] = {
 
 
 @cache
-def _shipped(kind: type[nn.Module], device: torch.device) -> nn.Module:
-    return _ready(load_network(kind), device)
+def _shipped(kind: type[nn.Module], device: torch.device, integers: bool) -> nn.Module:
+    return _ready(load_network(kind), device, integers)
 
 
-def _ready(network: nn.Module, device: torch.device) -> nn.Module:
+def _ready(network: nn.Module, device: torch.device, integers: bool) -> nn.Module:
     for part in network.modules():
-        if isinstance(part, Refiner) and part.bounded and has_integers(device):
+        if isinstance(part, Refiner) and part.bounded and integers:
             part.twin = IntegerRefiner(part)
     return for_running(network, device)
 
 
 def load_method(
-    name: str, weights: Weights, device: torch.device | str, red_at: tuple[int, int] | None = None
+    name: str,
+    weights: Weights,
+    device: torch.device | str,
+    red_at: tuple[int, int] | None = None,
+    deep: bool = False,
 ) -> Method:
-    """`red_at` is where a photo from a Bayer sensor has its first red sample."""
+    """`red_at` is where a photo from a Bayer sensor has its first red sample. A `deep` photo has
+    more than 8 bits."""
     if name not in METHODS:
         raise UsageError(f"there is no method {name!r}; choose {', '.join(sorted(METHODS))}")
     if not isinstance(kind := METHODS[name], type):
@@ -53,5 +58,7 @@ def load_method(
     if kind is Refiner and (kind_of(weights) == name_of(Bayer) if weights else red_at):
         kind = Bayer
     device = torch.device(device)
-    network = _ready(load_network(kind, weights), device) if weights else _shipped(kind, device)
+    # Integers add noise of a fifth of an 8-bit level. Only such levels or a sensor's noise hide it.
+    where = device, has_integers(device) and (not deep or red_at is not None)
+    network = _ready(load_network(kind, weights), *where) if weights else _shipped(kind, *where)
     return network.for_red_at(*red_at) if isinstance(network, Bayer) and red_at else network

@@ -19,12 +19,13 @@ from psfkit.restore.lensbridge.spectrum import (
     thumbnail,
     with_veil,
 )
-from psfkit.training.batches import Batch, joined
 from psfkit.training.data import Generator
 from psfkit.training.draws import chance, choice, log_uniform, smooth_gains
+from psfkit.training.loop import Batch
 from psfkit.training.recipes.lensbridge import TILES_OF_CAMERA, PriorRecipe
 from psfkit.training.reconstruction import reconstruction_scores
 from psfkit.training.scenes import LARGEST_PATCH_PX, Scenes
+from psfkit.training.stock import joined
 from psfkit.training.tiles import RIM_PX
 from psfkit.training.tuning import Pair
 

@@ -2,12 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import TypeVar
 
 import torch
 import torch.nn.functional as F
-
-T = TypeVar("T")
 
 
 def uniform(low: float = 0.0, high: float = 1.0) -> float:
@@ -26,7 +23,7 @@ def integer(stop: int) -> int:
     return int(torch.randint(stop, ()))
 
 
-def choice(options: Sequence[T]) -> T:
+def choice[T](options: Sequence[T]) -> T:
     return options[integer(len(options))]
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from pickle import UnpicklingError
 from tempfile import TemporaryDirectory
@@ -18,20 +19,19 @@ from torch import Tensor, nn
 from psfkit.atomic import atomic_file, write_bytes
 from psfkit.errors import PsfkitError, naming
 from psfkit.networks.weights import name_of, weights_bytes
-from psfkit.training.batches import Batch, drawn, echoed, joined
 from psfkit.training.optimiser import Optimiser
 
 WARM_UP_STEPS = 100
 DECAY_SHARE = 0.9  # the rate is level, then falls to zero over this last share of the steps
 VALIDATION_SEED = 1
+Batch = dict[str, Tensor]
 
 
 class Recipe(Protocol):
     """What is particular to one network.
 
     It may name submodules that are not trained in `fixed`, bring an `optimiser` of its own, and
-    name a `stage` if it goes on from another recipe of the same network. Where workers feed a GPU, a
-    step joins its `gpu_batches`: so many new batches, and so many that were drawn before.
+    name a `stage` if it goes on from another recipe of the same network.
     """
 
     @property
@@ -53,7 +53,6 @@ class Schedule:
     seed: int = 0
     save_every: int = 500
     validation_batches: int = 24
-    workers: int = 0  # processes that draw the samples
 
     def rate_share(self, step: int) -> float:
         remaining = (self.steps - step) / (DECAY_SHARE * self.steps)
@@ -68,7 +67,7 @@ class Diverged(PsfkitError):
 
 
 @contextmanager
-def scratch_folder(output: Path, overwrite: bool) -> Iterator[Path]:
+def scratch_folder(output: Path) -> Iterator[Path]:
     """Yield a temporary folder for runs. If one diverges, its last good weights outlive it."""
     with TemporaryDirectory() as folder:
         try:
@@ -76,8 +75,9 @@ def scratch_folder(output: Path, overwrite: bool) -> Iterator[Path]:
         except Diverged as error:
             message = f"the loss is not finite at step {error.step}"
             if error.weights.exists():
-                kept = output.with_stem(f"{output.stem}_unfinished")
-                write_bytes(kept, error.weights.read_bytes(), overwrite=overwrite)
+                names = (output.with_stem(f"{output.stem}_unfinished{n or ''}") for n in count())
+                kept = next(name for name in names if not name.exists())
+                write_bytes(kept, error.weights.read_bytes(), overwrite=False)
                 message += f"; {kept} holds the last good weights"
             raise PsfkitError(message) from None
 
@@ -136,17 +136,10 @@ def train(
         torch.manual_seed(VALIDATION_SEED)
         validation = [recipe.batch("validation") for _ in range(schedule.validation_batches)]
     losses, started = [], time.monotonic()
-    # Seeded by its number, a step draws the same data whether or not the run was resumed.
-    seeds = [hash((schedule.seed, processes.process_index, n)) for n in range(step, schedule.steps)]
-    fed = schedule.workers and device.type == "cuda"
-    new, old = getattr(recipe, "gpu_batches", (1, 0)) if fed else (1, 0)
-
-    def draw() -> Batch:
-        return joined([recipe.batch("train") for _ in range(new)])
-
-    batches = drawn(draw, seeds, schedule.workers)
-    for batch in echoed(batches, old // new, device) if old else batches:
-        loss = scores(batch)["loss"]
+    while step < schedule.steps:
+        # Seeded by its number, a step draws the same data whether or not the run was resumed.
+        torch.manual_seed(hash((schedule.seed, processes.process_index, step)))
+        loss = scores(recipe.batch("train"))["loss"]
         loss.backward()
         # Recipes call a network's parts, which a distributed wrapper round it would not see.
         for weight in network.parameters() if processes.num_processes > 1 else ():

@@ -17,7 +17,7 @@ from psfkit.restore.alignment import aligned, large_shifts
 from psfkit.restore.evidence import Evidence, Probes
 from psfkit.restore.piabc.assembly import LAYOUTS, QUARTERS
 from psfkit.restore.piabc.network import PIABC
-from psfkit.training.batches import Batch
+from psfkit.training.loop import Batch
 
 BORDER_PX = 16
 MARGIN_PX = BORDER_PX + SEAM_PX // 2  # of a scene round its patch

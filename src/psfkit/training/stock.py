@@ -2,16 +2,20 @@
 
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
 from safetensors.torch import load_file, save
 
 from psfkit.atomic import write_bytes
-from psfkit.training.batches import Batch
+from psfkit.training.loop import Batch
 
 VALIDATION_EVERY = 40
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    return {key: torch.cat([one[key] for one in batches]) for key in batches[0]}
 
 
 def stock(folder: Path, shards: int, draw: Callable[[str], Batch]) -> dict[str, list[Batch]]:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -18,14 +17,15 @@ from psfkit.optics.frame import Frame
 from psfkit.optics.kernels import resized
 from psfkit.optics.otf import otf
 from psfkit.optics.tiling import SEAM_PX, periodic
-from psfkit.training.batches import Batch, joined
 from psfkit.training.cameras import Camera
 from psfkit.training.collages import collage
 from psfkit.training.data import Generator, read_photos
 from psfkit.training.draws import choice, integer
 from psfkit.training.lenses import GRID
+from psfkit.training.loop import Batch
 from psfkit.training.recipes.refiner import PATCH_PX, RefinerRecipe, inside_rim
 from psfkit.training.scenes import Scenes
+from psfkit.training.stock import joined
 
 PICTURES = Path(__file__).with_name("pictures")
 PICTURES_WANTED = {"train": 150, "validation": 20}
@@ -35,10 +35,9 @@ CAMERAS = 120
 LESSON_SHARE = 0.75  # the difference of two runs holds the noise of both
 PAIR_PATCHES = 12
 COLLAGE_PX = 256
-T = TypeVar("T")
 
 
-def held_out(items: Sequence[T]) -> dict[str, list[T]]:
+def held_out[T](items: Sequence[T]) -> dict[str, list[T]]:
     """Return some items to judge by, and the rest to train on."""
     train = [one for number, one in enumerate(items) if number % HELD_OUT_EVERY]
     return {"train": train, "validation": list(items[::HELD_OUT_EVERY])}

@@ -19,7 +19,7 @@ class Tally:
         self.outcomes: list[Outcome] = []
         self.started = time.monotonic()
 
-    def __call__(self, outcome: "Outcome") -> None:
+    def __call__(self, outcome: Outcome) -> None:
         self.outcomes.append(outcome)
         for note in outcome.notes:
             say(f"{outcome.source}: {note}")

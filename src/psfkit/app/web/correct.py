@@ -61,7 +61,7 @@ class Preview(_Correction):
         x, y = 1 - x if turn in (2, 3, 6, 7) else x, 1 - y if turn in (3, 4, 7, 8) else y
         centre, size = ((y, x), size[::-1]) if turn > 4 else ((x, y), size)
         sides = photo.pixels.shape[1::-1]
-        width, height = map(min, size, sides)
+        width, height = map(min, size, sides, strict=True)
         left, top = (
             min(max(round(share * whole - part / 2), 0), whole - part)
             for share, whole, part in zip(centre, sides, (width, height), strict=True)

@@ -34,7 +34,7 @@ class Job:
             raise Cancelled
         self.share = share
 
-    def run(self, work: Callable[["Job"], Result]) -> None:
+    def run(self, work: Callable[[Job], Result]) -> None:
         try:
             with noted(self.notes):
                 self.progress(0)

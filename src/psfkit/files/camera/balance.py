@@ -18,7 +18,7 @@ class Balance(ToneCurve):
     gains: np.ndarray = field(repr=False)  # (1 or 3, 1, 1), float32
 
     @classmethod
-    def of(cls, neutral: np.ndarray) -> "Balance":
+    def of(cls, neutral: np.ndarray) -> Balance:
         return cls(
             "camera", (), (1 / neutral / (WHITE - BLACK)).astype(np.float32).reshape(-1, 1, 1)
         )

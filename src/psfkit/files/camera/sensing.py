@@ -71,7 +71,7 @@ def colour_tags(model: str, xyz_to_camera: np.ndarray, neutral: np.ndarray) -> T
 
 
 def sensing_of(
-    raw: "rawpy.RawPy",
+    raw: rawpy.RawPy,
     tags: Tags,
     order: str,
     model: str,

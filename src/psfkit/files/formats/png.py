@@ -92,5 +92,5 @@ def _text(kind: bytes, keyword: bytes, body: bytes) -> bytes:
             body = zlib.decompressobj().decompress(body, _MOST_TEXT_BYTES)
         # Hex follows a line with the block's name and a line with its length.
         return body if keyword == _XMP else bytes.fromhex(body.split(b"\n", 3)[-1].decode())
-    except (zlib.error, ValueError):
+    except zlib.error, ValueError:
         return b""

@@ -153,7 +153,7 @@ class Estimator(nn.Module):
 
     def read(self, light: Tensor, points: Tensor) -> Tensor:
         """Return what `pool` needs of each patch, (n, width)."""
-        parts = map(self.describe, light.split(AT_ONCE), points.split(AT_ONCE))
+        parts = map(self.describe, light.split(AT_ONCE), points.split(AT_ONCE), strict=True)
         return self._digest(torch.cat(list(parts)))
 
     def _digest(self, described: Tensor) -> Tensor:

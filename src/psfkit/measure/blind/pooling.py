@@ -53,12 +53,12 @@ class Witness:
     otfs: Tensor  # (heights, 3, probes), by this photograph alone
     uncertainty: float
     scale: int
-    reduced: "Witness | None" = None  # of a reduced copy, where the blur may be wide
+    reduced: Witness | None = None  # of a reduced copy, where the blur may be wide
     waves: PatchWaves | None = None  # for the method that asks for them
     shadows: Shadows | None = None  # where glare is asked for
 
     @classmethod
-    def of(cls, name: str, estimator: Estimator, frame: Frame, cutout: Cutout) -> "Witness":
+    def of(cls, name: str, estimator: Estimator, frame: Frame, cutout: Cutout) -> Witness:
         witness, alone = _witness(name, estimator, choose_patches(frame), cutout)
         if patches := reduced_patches(frame, alone):
             return replace(witness, reduced=_witness(name, estimator, patches, cutout)[0])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -22,7 +22,6 @@ from psfkit.optics.threads import in_parallel
 MARGIN_GAPS = 0.7  # how much of the gap to the nearest disc is used
 MARGIN_PX = 2  # of plain ground, used beyond the kernel's reach
 DARKEST = 1e-4  # of a level
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +72,7 @@ class Fit:
             ground=self.ground[number],
         )
 
-    def map(self, work: Callable[[Region], T]) -> list[T]:
+    def map[T](self, work: Callable[[Region], T]) -> list[T]:
         """Return what `work` makes of each region."""
         workers = torch.get_num_threads() if self.levels.is_cpu else 1
         work_on = torch.inference_mode()(lambda number: work(self.region(number)))

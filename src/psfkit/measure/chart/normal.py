@@ -29,7 +29,7 @@ class Phases:
     sites: Tensor
 
     @staticmethod
-    def of(sites: Tensor) -> "Phases":
+    def of(sites: Tensor) -> Phases:
         period = sites.shape[-1]
         views = [sites.roll((-y, -x), (1, 2)) for y in range(period) for x in range(period)]
         seen = torch.stack(views, 1).flatten(2)

@@ -10,10 +10,9 @@ from torch import Tensor, nn
 from psfkit.measure.blind.network import MOST_PHOTOS, Estimator
 from psfkit.networks.weights import latest
 from psfkit.optics.mtf import otf_variance, probe_frequencies, probe_otf
-from psfkit.training.batches import Batch
 from psfkit.training.data import Generator
 from psfkit.training.draws import choice, log_uniform
-from psfkit.training.loop import Schedule
+from psfkit.training.loop import Batch, Schedule
 from psfkit.training.stock import stock
 from psfkit.training.surveys import survey
 
@@ -55,7 +54,7 @@ class EstimatorRecipe:
 
     def _described(self, batch: Batch) -> Tensor:
         light, points = (batch[key].to(self.network.head.weight) for key in ("light", "points"))
-        return torch.stack(list(map(self.network.describe, light, points)))
+        return torch.stack(list(map(self.network.describe, light, points, strict=True)))
 
     def scores(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
         points = batch["points"]

@@ -15,13 +15,12 @@ from psfkit.optics.mtf import otf_variance, probe_otf
 from psfkit.optics.radial import from_centre
 from psfkit.profiles.gaussian_lenses import LENSES, gaussian_lens
 from psfkit.profiles.library import load_library
-from psfkit.training.batches import Batch, joined
 from psfkit.training.data import Generator
 from psfkit.training.draws import chance, choice, integer
 from psfkit.training.lenses import MountedLens, random_lens
-from psfkit.training.loop import Schedule
+from psfkit.training.loop import Batch, Schedule
 from psfkit.training.patches import autoencoder_loss, cross_entropy
-from psfkit.training.stock import stock
+from psfkit.training.stock import joined, stock
 
 FRAMES_PX = ((1500, 1000), (1500, 1000), (1400, 1050), (1600, 900))
 GRIDS = ((3, 5), (3, 5), (3, 5), (3, 3), (3, 4), (2, 3), (4, 6), (5, 7))

@@ -16,13 +16,12 @@ from psfkit.optics.coding import srgb_decode, srgb_encode
 from psfkit.optics.otf import convolve_periodic
 from psfkit.optics.sensor import Sensor
 from psfkit.profiles.library import Lens, load_library
-from psfkit.training.batches import Batch, joined
 from psfkit.training.data import Generator
 from psfkit.training.draws import chance, choice, integer, log_uniform
 from psfkit.training.lenses import draw_design
-from psfkit.training.loop import Schedule
+from psfkit.training.loop import Batch, Schedule
 from psfkit.training.scenes import Scenes
-from psfkit.training.stock import stock
+from psfkit.training.stock import joined, stock
 from psfkit.training.surveys import MARGIN_PX
 from psfkit.training.wavefronts import draw_wavefront
 

@@ -11,13 +11,13 @@ from psfkit.optics.tiling import mirrored
 from psfkit.restore.lensbridge.network import LensBridge
 from psfkit.restore.lensbridge.prior import distance
 from psfkit.restore.lensbridge.spectrum import amplitude_of
-from psfkit.training.batches import Batch, joined
 from psfkit.training.cameras import Camera
 from psfkit.training.data import Generator
 from psfkit.training.draws import chance, choice, integer
-from psfkit.training.loop import Schedule
+from psfkit.training.loop import Batch, Schedule
 from psfkit.training.reconstruction import reconstruction_scores
 from psfkit.training.scenes import defocus, shake
+from psfkit.training.stock import joined
 from psfkit.training.tiles import RIM_PX, draw_places, draw_scenes
 
 CAMERAS_IN_BATCH, TILES_OF_CAMERA = 4, 3

@@ -15,14 +15,14 @@ from psfkit.restore.alignment import aligned, large_shifts
 from psfkit.restore.piabc.assembly import LAYOUTS
 from psfkit.restore.piabc.network import PIABC
 from psfkit.restore.refiner import Refiner
-from psfkit.training.batches import Batch, joined
 from psfkit.training.data import Generator
 from psfkit.training.draws import chance, choice, log_uniform, uniform
 from psfkit.training.lenses import RAYS
-from psfkit.training.loop import Schedule
+from psfkit.training.loop import Batch, Schedule
 from psfkit.training.patches import MARGIN_PX, ROUNDING_NOISE, joint_losses, patch_of, rounded
 from psfkit.training.recipes import refiner
 from psfkit.training.recipes.interpolator import InterpolatorRecipe, drawn_field
+from psfkit.training.stock import joined
 
 CAMERAS, GAUSSIANS, SPARSE_CELLS = 4, 4, 16  # in a batch, beside one patch
 LONGER_SIDES_PX = (600, 3000)
@@ -85,7 +85,6 @@ class PIABCRecipe(PIABCUNetRecipe):
     kind = PIABC
     stage = "piabc"
     fixed = ()
-    gpu_batches = 1, 0  # a batch's patch cannot be joined to another
     steps = 7_000
 
     def __init__(self, data: Generator, schedule: Schedule, folder: Path) -> None:

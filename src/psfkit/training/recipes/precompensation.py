@@ -14,10 +14,9 @@ from psfkit.optics.coding import srgb_encode
 from psfkit.optics.ellipse import draw_prescription, ellipse_psf
 from psfkit.optics.kernels import resized
 from psfkit.optics.otf import convolve_periodic
-from psfkit.training.batches import Batch
 from psfkit.training.data import Generator
 from psfkit.training.draws import chance, choice
-from psfkit.training.loop import Schedule
+from psfkit.training.loop import Batch, Schedule
 from psfkit.training.scenes import LARGEST_PATCH_PX, Picture
 from psfkit.training.screens import draw_icons, draw_text
 
@@ -33,7 +32,6 @@ class PrecompensationRecipe:
     kind: ClassVar[type[DualInput]]
     rate = 2.5e-3
     steps = 4000
-    gpu_batches = 8, 0
 
     def __init__(self, data: Generator, schedule: Schedule, folder: Path) -> None:
         self.data = data

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import torch
@@ -17,13 +16,13 @@ from psfkit.optics.otf import convolve_periodic
 from psfkit.optics.tiling import SEAM_PX, mirrored, periodic
 from psfkit.restore.evidence import Evidence
 from psfkit.restore.refiner import Refiner
-from psfkit.training.batches import Batch, drawn, joined
 from psfkit.training.cameras import Camera
 from psfkit.training.data import Generator
 from psfkit.training.draws import chance, choice, uniform
 from psfkit.training.lenses import KERNEL_PX
-from psfkit.training.loop import Schedule
+from psfkit.training.loop import Batch, Schedule
 from psfkit.training.scenes import defocus, shake, stamp
+from psfkit.training.stock import joined
 from psfkit.training.surveys import survey
 from psfkit.training.tiles import HEIGHTS, RIM_PX, draw_places, draw_scenes
 
@@ -56,7 +55,6 @@ class RefinerRecipe:
 
     rate = 1e-3
     steps = 84_000
-    gpu_batches = 2, 14
     blind_share = 0.25
     odd_share = 0.05  # of profiles: discs and streaks, which no design gives but a user may import
 
@@ -64,15 +62,16 @@ class RefinerRecipe:
         estimator = latest(Estimator, folder)
         self.data = data
         self.network: nn.Module = Refiner(hidden=HIDDEN, bounded=True)
-        cameras = min(math.ceil(schedule.steps / STEPS_PER_CAMERA), MOST_CAMERAS)
-        self._meet_cameras(estimator, cameras, schedule.workers)
+        self._meet_cameras(
+            estimator, min(math.ceil(schedule.steps / STEPS_PER_CAMERA), MOST_CAMERAS)
+        )
 
-    def _meet_cameras(self, estimator: Estimator, cameras: int, workers: int = 0) -> None:
-        self.known = {}
-        for split, count in {"validation": math.ceil(cameras**0.6), "train": cameras}.items():
-            seeds = torch.randint(2**32, (count,)).tolist()
-            meet = partial(self._meet, estimator, split)
-            self.known[split] = list(drawn(meet, seeds, workers))
+    def _meet_cameras(self, estimator: Estimator, cameras: int) -> None:
+        counts = {"validation": math.ceil(cameras**0.6), "train": cameras}
+        self.known = {
+            split: [self._meet(estimator, split) for _ in range(count)]
+            for split, count in counts.items()
+        }
 
     @torch.no_grad()
     def _meet(self, estimator: Estimator, split: str) -> KnownCamera:
