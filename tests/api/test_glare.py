@@ -6,6 +6,7 @@ import torch
 
 import psfkit
 from psfkit.files import SRGB
+from psfkit.files.tone import srgb_code
 from psfkit.optics.glare import TERMS, Veil
 from psfkit.profiles.glare import glare_of
 from psfkit.profiles.profile import Glare
@@ -45,7 +46,11 @@ def test_one_photo_shows_its_own_veil(glaring, hazy, sharp):
 
 
 def test_unasked_the_tones_of_a_veiled_or_misty_photo_stay(hazy):
-    blocks = [one.reshape(8, 48, 12, 48, 3).mean((1, 3)) for one in (hazy, psfkit.correct(hazy))]
+    # Sharpening keeps the mean of the light, and lowers the mean of the codes.
+    blocks = [
+        255 * srgb_code(SRGB.decode(one).reshape(3, 8, 48, 12, 48).mean((2, 4)))
+        for one in (hazy, psfkit.correct(hazy))
+    ]
     assert np.abs(np.subtract(*blocks)).mean() < 1
 
 

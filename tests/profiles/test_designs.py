@@ -24,7 +24,7 @@ def singlet(path, glass="___BLANK 1 0 1.6 5000", unit=("MM", 1), more="", encodi
         f"CURV 0\nDISZ {97.5 / scale}",
         "CURV 0\nDISZ 0",
     ]
-    head = f"MODE SEQ\nUNIT {unit[0]}\nFNUM 5 0\nFTYP 0 0 2 1\n"
+    head = f"MODE SEQ\nUNIT {unit[0]}\nFNUM 5 0\nGCAT SCHOTT\nFTYP 0 0 2 1\n"
     head += "XFLN 0 0\nYFLN 0 10\nWAVM 1 0.5876 1\nPWAV 1"
     path.write_text(
         "\n".join([head, *(f"SURF {n}\n{one}" for n, one in enumerate(surfaces))]), encoding
@@ -88,8 +88,9 @@ def test_inches_utf16_and_json_give_the_same_lens(wide, tmp_path):
 @pytest.mark.parametrize(
     ("design", "options", "message"),
     [
-        ({"glass": "SECRET-7 0 0 1.5 40"}, {}, "surface 2 has the glass SECRET-7"),
-        ({"glass": "N-BK 0 0 1.5 40"}, {}, "has the glass N-BK,"),
+        ({"glass": "SECRET-7 0 0 1.5 40"}, {}, "Surface 2: glass SECRET-7 is not in"),
+        ({"glass": "N-BK 0 0 1.5 40"}, {}, "glass N-BK is not in"),
+        ({"glass": "N-BK7 0 0 1.6 40"}, {}, "surface 2 has the glass N-BK7,"),
         ({"glass": "N-SF6 0 0 1.5 40"}, {}, "from its own image plane"),
         ({"glass": "MIRROR"}, {}, "mirror"),
         ({"more": "TYPE BINARY_2"}, {}, "binary_2"),

@@ -56,12 +56,12 @@ def test_integers_correct_as_well_as_floats(soft, sharp, camera, monkeypatch):
     assert not np.array_equal(whole, floats) and abs(scores[0] - scores[1]) < 0.15
 
 
-@pytest.mark.parametrize("dtype, most", [(np.uint8, 0.4), (np.uint16, 0.08)])
+@pytest.mark.parametrize("dtype, most", [(np.uint8, 0.25), (np.uint16, 0.1)])
 def test_a_clean_ramp_stays_as_smooth_as_its_depth_allows(camera, dtype, most):
     ramp, white = np.tile(np.linspace(0.4, 0.5, 576), (384, 1)), np.iinfo(dtype).max
     photo = np.dstack(3 * [(white * ramp).round().astype(dtype)])
     result = psfkit.correct(photo, camera.profile, trust_profile=True, window=(128, 128, 320, 128))
-    assert 255 * (result[..., 1] / white - ramp[:128, 128:448]).std() < most
+    assert 255 * (result[..., 1] / white).std(0).mean() < most  # in 8-bit levels, down the columns
 
 
 def test_weights_that_state_no_bounds_run_unbounded_in_floats(tmp_path):

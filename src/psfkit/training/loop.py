@@ -134,7 +134,8 @@ def train(
 
     if processes.is_main_process:
         torch.manual_seed(VALIDATION_SEED)
-        validation = [recipe.batch("validation") for _ in range(schedule.validation_batches)]
+        checks = min(schedule.validation_batches, schedule.steps)  # a trial run stays short
+        validation = [recipe.batch("validation") for _ in range(checks)]
     losses, started = [], time.monotonic()
     while step < schedule.steps:
         # Seeded by its number, a step draws the same data whether or not the run was resumed.

@@ -4,6 +4,9 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from psfkit.networks.precision import convolution_dtype
 
 LEAST_MATRIX_SIDE = 16
 WEIGHT_DECAY = 0.02
@@ -12,6 +15,15 @@ WEIGHT_DECAY = 0.02
 def _as_matrix(tensor: Tensor) -> Tensor:
     """Return a matrix that shares the memory of a weight; filters are stored channels last."""
     return tensor.permute(0, 2, 3, 1).view(len(tensor), -1) if tensor.ndim == 4 else tensor
+
+
+class _NativeFloats(TorchFunctionMode):
+    """Muon multiplies in bfloat16, which takes ten times as long on hardware without it."""
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), named: Any = None) -> Any:
+        if named and named.get("dtype") == torch.bfloat16:
+            named = named | {"dtype": convolution_dtype(args[0].device)}
+        return function(*args, **named or {})
 
 
 class Optimiser:
@@ -42,7 +54,8 @@ class Optimiser:
             matrix.grad = _as_matrix(weight.grad)
         for part in self.parts:
             part.param_groups[0]["lr"] = self.rate * rate_share
-            part.step()
+            with _NativeFloats():
+                part.step()
         self.network.zero_grad()
 
     def state_dict(self) -> list[dict[str, Any]]:

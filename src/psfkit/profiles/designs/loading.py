@@ -5,6 +5,7 @@ import io
 import json
 import math
 import re
+import warnings
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,7 +52,8 @@ def load_design(path: Path) -> Design:
         raise PsfkitError(f"is over {LARGEST_BYTES >> 20} MB, which no lens design is")
     require_extra("a lens design", "designs", "optiland")
     try:
-        with redirect_stdout(io.StringIO()):
+        # It warns of each glass that it models from the file's own index, which is checked here.
+        with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
             design = _zemax(path) if path.suffix.lower() == ".zmx" else _optiland(path)
             _check(design)
     except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
@@ -97,14 +99,10 @@ def _words(lines: str, operand: str) -> list[str]:
 
 
 def _check_glass(words: list[str], material: Any, surface: int) -> None:
-    """optiland takes the glass with the nearest name, or else whatever index the line has."""
+    """optiland takes a catalogue's glass of that name, whatever index the line has."""
     name, stated = words[0], float(words[3]) if len(words) > 3 else 0.0
-    if name == MODEL_GLASS or stated not in NO_INDEX:
-        known = abs(float(np.ravel(material.n(D_LINE_UM))[0]) - stated) < INDEX_TOLERANCE
-    else:
-        found = getattr(material, "material_data", {})
-        known = name.lower() in (str(found.get(key)).lower() for key in ("name", "filename_no_ext"))
-    if not known:
+    is_stated = name == MODEL_GLASS or stated not in NO_INDEX
+    if is_stated and abs(float(np.ravel(material.n(D_LINE_UM))[0]) - stated) > INDEX_TOLERANCE:
         raise PsfkitError(
             f"surface {surface} has the glass {name}, which optiland does not know with the index "
             "that the file states; give it as a model glass, with an Abbe number above 0"
