@@ -355,6 +355,8 @@ VIEWER = '"sphere": -3, "distance_cm": 60, "ppi": 100, "content": "photo", "scre
 # IN is the input, in the folder pairs/soft beside a good photo. A web order has its token for IN.
 COMMANDS = {
     "photo": [
+        "correct IN -o out.tif",
+        "correct IN --profile lens.psf --method fast --deglare -o out.jpg",
         "estimate IN --glare -o out.psf",
         "estimate IN --method lens2zernike -o out.psf",
         "calibrate IN -o out.psf",
@@ -376,6 +378,7 @@ COMMANDS = {
     ],
     "video": [f"precompensate IN {EYE} -o out.mp4"],
     "profile": [
+        "correct photo.png --profile IN -o out.png",
         "simulate photo.png --profile IN -o out.png",
         "report IN -o out.html",
         "report IN lens.psf --json -o out.csv",
@@ -393,6 +396,7 @@ COMMANDS = {
     ],
     "design": ["profile import IN --frame 60x40 --sensor-mm 0.9x0.6 -o out.psf"],
     "weights": [
+        "correct photo.png --weights IN -o out.png",
         "export refiner --weights IN --size 64 -o out.onnx",
         "adapt photo.png --start IN --steps 1 -o out.safetensors",
         "train kerunc --data pairs/sharp --start IN --steps 1 -o out",

@@ -149,3 +149,11 @@ def test_a_dump_that_does_not_fit_its_layout_says_how(tmp_path, layout, message)
     SAMPLES.astype("<u2").tofile(tmp_path / "a.raw")
     with pytest.raises(PsfkitError, match=message):
         psfkit.read_dump(tmp_path / "a.raw", layout)
+
+
+def test_a_dng_that_is_cut_short_gives_one_line_alone(tmp_path, write_dng, capfd):
+    write_dng(path := tmp_path / "a.dng", np.ones((200, 200), np.uint16), [[0, 1], [1, 2]])
+    path.write_bytes(path.read_bytes()[:40_000])
+    with pytest.raises(PsfkitError, match="cut short"):
+        psfkit.read_raw(path)
+    assert not capfd.readouterr().err

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import pyvips
 import tifffile
+from PIL import Image
 
 from psfkit.atomic import atomic_file
 from psfkit.errors import PsfkitError, UsageError
@@ -151,3 +152,16 @@ def test_what_cannot_be_written(tmp_path, noise):
     with pytest.raises(PsfkitError, match="NaN"):
         write(tmp_path / "a.tif", Photo(np.full((2, 2), np.nan)))
     assert not list(tmp_path.iterdir())
+
+
+def test_an_orientation_of_zero_does_not_spoil_a_tiff(tmp_path):
+    tags = Image.Exif()
+    tags[274] = 0
+    Image.new("RGB", (8, 8)).save(tmp_path / "a.jpg", exif=tags)
+    write(tmp_path / "a.tif", read(tmp_path / "a.jpg"))
+    assert read(tmp_path / "a.tif").orientation == 1
+
+
+def test_floats_that_no_transform_could_hold_are_refused(tmp_path):
+    with pytest.raises(PsfkitError, match=r"beyond 1e\+30"):
+        write(tmp_path / "a.tif", np.full((2, 2), 3e38, np.float32))

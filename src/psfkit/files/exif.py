@@ -43,7 +43,10 @@ def order_of(block: bytes) -> str:
 
 def descriptive(tags: Tags) -> Tags:
     """Return the tags that hold for the same photograph in another file."""
-    return directories.portable({tag: tags[tag] for tag in tags.keys() & _DESCRIPTIVE})
+    kept = {tag: tags[tag] for tag in tags.keys() & _DESCRIPTIVE}
+    if directories.integer(tags, _ORIENTATION) != orientation(tags):
+        kept.pop(_ORIENTATION, None)  # some phones write 0, for which libtiff refuses a file
+    return directories.portable(kept)
 
 
 def build(tags: Tags, order: str = "<") -> bytes:

@@ -10,6 +10,7 @@ from psfkit.files.metadata import Metadata
 from psfkit.files.tone import LINEAR, SRGB, ToneCurve
 
 _DTYPES = ("uint8", "uint16", "float16", "float32", "float64")
+_LARGEST_FLOAT = 1e30  # a Fourier transform of more would overflow
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,5 +73,9 @@ def check_pixels(pixels: np.ndarray) -> None:
     if pixels.dtype.name not in _DTYPES:
         raise PsfkitError(f"an image must be uint8, uint16 or float, not {pixels.dtype.name}")
     # The extremes show any NaN or infinity without a mask as large as the frame.
-    if pixels.dtype.kind == "f" and not np.isfinite([pixels.min(), pixels.max()]).all():
-        raise PsfkitError("the image has NaN or infinite values")
+    if pixels.dtype.kind == "f":
+        peak = float(np.abs([pixels.min(), pixels.max()]).max())
+        if not peak <= _LARGEST_FLOAT:
+            raise PsfkitError(
+                f"the image has NaN or infinite values, or some beyond {_LARGEST_FLOAT:g}"
+            )

@@ -14,6 +14,7 @@ from psfkit.files.camera.opcodes import Window
 from psfkit.files.camera.samples import RawPhoto
 from psfkit.files.camera.sensing import DNG_VERSION, sensing_of
 from psfkit.files.directories import Tags, numbers
+from psfkit.files.formats.tiff import check_whole
 from psfkit.files.limits import check_size
 from psfkit.files.metadata import Metadata
 
@@ -34,6 +35,10 @@ def read_raw(path: str | Path) -> RawPhoto:
         if Path(path).suffix.lower() == ".raw" and file.read(2) not in (b"II", b"MM"):
             raise PsfkitError("has no header; describe a headerless dump with --raw")
         tags, metadata = header_of(Path(path))
+        if DNG_VERSION in tags:
+            for picture in (tags, *directories.children(tags, directories.SUB_IFDS)):
+                if directories.integer(picture, directories.SUBFILE_TYPE) == 0:
+                    check_whole(picture, Path(path).stat().st_size)
         file.seek(0)
         try:
             with rawpy.imread(file) as raw:

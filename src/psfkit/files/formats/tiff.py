@@ -102,11 +102,15 @@ def save(file: IO[bytes], pixels: np.ndarray, metadata: Metadata) -> None:
 def _check_samples(tags: Tags, file_size: int) -> None:
     if integer(tags, _BITS_PER_SAMPLE) > 32:
         raise PsfkitError("has 64-bit samples; save it as 16-bit or 32-bit float")
-    # libvips would show what is missing as black.
+    check_whole(tags, file_size)
+
+
+def check_whole(tags: Tags, file_size: int) -> None:
+    """libvips would show what is missing as black, and LibRaw would complain on stderr."""
     for pair in (_STRIPS, _TILES):
         starts, sizes = (tags.get(tag, {}).get("data", []) for tag in pair)
         if any(start + size > file_size for start, size in zip(starts, sizes, strict=False)):
-            raise PsfkitError("is cut short: its pixels end early")
+            raise PsfkitError("is damaged or cut short: its pixels end early")
 
 
 def _is_thumbnail(tags: Tags) -> bool:
