@@ -163,5 +163,5 @@ def test_an_orientation_of_zero_does_not_spoil_a_tiff(tmp_path):
 
 
 def test_floats_that_no_transform_could_hold_are_refused(tmp_path):
-    with pytest.raises(PsfkitError, match=r"beyond 1e\+30"):
+    with pytest.raises(PsfkitError, match=r"beyond 1e\+32"):
         write(tmp_path / "a.tif", np.full((2, 2), 3e38, np.float32))

@@ -10,7 +10,7 @@ from psfkit.files.metadata import Metadata
 from psfkit.files.tone import LINEAR, SRGB, ToneCurve
 
 _DTYPES = ("uint8", "uint16", "float16", "float32", "float64")
-_LARGEST_FLOAT = 1e30  # a Fourier transform of more would overflow
+_LARGEST_FLOAT = 1e32  # a Fourier transform of more would overflow
 
 
 @dataclass(frozen=True, eq=False)
