@@ -22,6 +22,7 @@ import psfkit
 
 SIZES_PX = {"0.3": (672, 448), "2": (1728, 1152), "24": (6000, 4000), "240": (18972, 12648)}
 EVERY, USUAL, SCREENS = tuple(SIZES_PX), ("0.3", "2", "24"), ("0.3", "2")
+ENDS = USUAL[::2]
 EYE = {"sphere": -3.25, "distance_cm": 60, "ppi": 110}
 PSFKIT = [sys.executable, "-m", "psfkit"]
 
@@ -80,13 +81,13 @@ JOBS = {
     "correct, 16-bit TIFF": _correct(("24",), "soft.tif", profile="lens.psf"),
     "correct, Bayer DNG": _correct(USUAL, "soft.dng"),
     "correct, fast": _correct(EVERY, profile="lens.psf", method="fast"),
-    "correct, piabc": _correct(USUAL, profile="lens.psf", method="piabc"),
-    "correct, lensbridge": _correct(USUAL, method="lensbridge"),
+    "correct, piabc": _correct(ENDS, profile="lens.psf", method="piabc"),
+    "correct, lensbridge": _correct(ENDS, method="lensbridge"),
     "simulate": Job("simulate", "sharp.jpg", EVERY, {"profile": "lens.psf"}),
     "estimate": _measure("estimate", "soft.jpg", EVERY, "ordinary"),
-    "estimate, lens2zernike": _measure("estimate", "soft.jpg", USUAL, method="lens2zernike"),
+    "estimate, lens2zernike": _measure("estimate", "soft.jpg", ENDS, method="lens2zernike"),
     "calibrate": _measure("calibrate", "chart.jpg", ("2", "24"), "chart"),
-    "sfr": Job("sfr", "edge.jpg", USUAL, target=None),
+    "sfr": Job("sfr", "edge.jpg", ENDS, target=None),
     "evaluate": Job("evaluate", "soft.jpg", USUAL, target=None),
     "report": Job("report", "lens.psf", ("24",), target="out.html"),
     "precompensate": _eye(
