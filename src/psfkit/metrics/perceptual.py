@@ -2,6 +2,7 @@
 
 import warnings
 from functools import cache
+from pathlib import Path
 
 import torch
 from safetensors.torch import load_file
@@ -11,6 +12,7 @@ from psfkit.errors import PsfkitError, require_extra
 from psfkit.metrics.pieces import floats
 
 WEIGHTS = "timm/vgg16.tv_in1k"  # torchvision's ImageNet weights, on Hugging Face
+HEADS = "weights/v0.1/vgg.pth"
 SIDES_PX = (16, 2048)  # the network takes about 1.5 GB a megapixel
 
 
@@ -25,7 +27,10 @@ def _network() -> nn.Module:
     except OSError as error:
         raise PsfkitError(f"LPIPS could not download {WEIGHTS}: {error}") from error
     with warnings.catch_warnings(action="ignore"):  # of how lpips calls torchvision
-        network = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+        network = lpips.LPIPS(net="vgg", pretrained=False, pnet_rand=True, verbose=False)
+    # The package's own file is of a format that torch's guarded loader no longer reads.
+    heads = torch.load(Path(lpips.__file__).parent / HEADS, "cpu", weights_only=False)
+    network.load_state_dict(heads, strict=False)
     # Each slice keeps the layers' numbers in VGG's features.
     names = network.net.state_dict()
     network.net.load_state_dict(
