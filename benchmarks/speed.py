@@ -63,9 +63,16 @@ def report(case: Case) -> None:
             command = [*PSFKIT, "correct", "--method", method, "-o", out, "--overwrite"]
             commands[f"psfkit {method}, blind"] = command
             commands[f"psfkit {method}, profile"] = [*command, "--profile", folder / "lens.psf"]
+        # In turns, so that a slow spell of the machine falls on all alike.
+        runs = [
+            [
+                [measure([*command, *some], 1) for some in (photos[:1], photos)]
+                for command in commands.values()
+            ]
+            for _ in range(REPEATS)
+        ]
         peer = np.nan
-        for label, command in commands.items():
-            (alone, _), (batch, peak) = measure([*command, photos[0]]), measure([*command, *photos])
+        for label, ((alone, _), (batch, peak)) in zip(commands, np.median(runs, 0), strict=True):
             each = (batch - alone) / (BATCH - 1)
             peer = each if label == "RawTherapee" else peer
             print(
@@ -79,4 +86,9 @@ def report(case: Case) -> None:
         (few, _), (many, peak) = measure([*command, *photos]), measure([*command, *photos, *more])
     print(f"\npsfkit estimate: {few:.1f} s for {BATCH} photos, then ", end="")
     print(f"{(many - few) / len(more):.2f} s each; peak {peak:.0f} MB")
+    print(
+        "`import torch` alone: {:.1f} s, {:.0f} MB".format(
+            *measure([sys.executable, "-c", "import torch"])
+        )
+    )
     print(f"psfkit --help: {measure([*PSFKIT, '--help'], 5)[0]:.2f} s")
