@@ -12,6 +12,7 @@ from psfkit.optics.coding import root_decode, root_encode
 from psfkit.optics.overview import Overview
 from psfkit.restore.lensbridge.spectrum import amplitude_gain, mean_amplitude, thumbnail
 from psfkit.restore.refiner import Refiner
+from psfkit.restore.traits import Traits
 from psfkit.training.adaptation import Adaptation, completed, framed
 from psfkit.training.data import Generator
 from psfkit.training.draws import choice
@@ -88,7 +89,7 @@ class RefinerAdaptation(RefinerRecipe):
     def __init__(self, data: Generator, gain_for: Callable[[Tensor], Tensor]) -> None:
         torch.manual_seed(0)
         self.data, self.gain_for, self.network = data, gain_for, load_network(Refiner)
-        self.network.retones = True
+        self.network.traits = Traits(retones=True)
         self._meet_cameras(load_network(Estimator), CAMERAS)
 
     def batch(self, split: str) -> Batch:

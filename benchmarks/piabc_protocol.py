@@ -1,7 +1,7 @@
 """PIABC's protocol: its Gaussian lenses blur a photograph's codes, which are rounded to 8 bits."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
 
@@ -15,8 +15,9 @@ from psfkit.optics.field import Field
 from psfkit.optics.frame import Frame
 from psfkit.optics.gaussian import GaussianField
 from psfkit.profiles.gaussian_lenses import gaussian_lens
-from psfkit.restore.frames import Method, Restoration
+from psfkit.restore.frames import Restoration
 from psfkit.restore.piabc.network import PIABC
+from psfkit.restore.traits import Method
 from psfkit.training.patches import ROUNDING_NOISE
 
 LPIPS_PX = 256  # the middle of each picture; the whole takes six times as long
@@ -64,7 +65,7 @@ class Stage:
 
     def __init__(self, network: PIABC, number: int) -> None:
         self.network, self.number = network, number
-        self.steps_px, self.probes = (network.step_px,) * 2, network.probes
+        self.traits = replace(network.traits, patch_px=(network.step_px,) * 2)
 
     def __call__(self, evidence, border):
         if self.number == 3:

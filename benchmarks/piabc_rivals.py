@@ -19,6 +19,7 @@ from psfkit.restore.evidence import Evidence, Probes
 from psfkit.restore.piabc.assembly import LAYOUTS
 from psfkit.restore.piabc.network import NOISE_TO_SIGNAL, PIABC
 from psfkit.restore.refiner import FACTS, Refiner
+from psfkit.restore.traits import Traits
 from psfkit.training import patches
 from psfkit.training.draws import chance, choice, integer
 from psfkit.training.loop import Batch, Recipe, Schedule, train
@@ -42,7 +43,7 @@ class PositionOnly(PIABC):
 class UABC(nn.Module):
     """Li et al.'s unrolled network as the paper adapts it: Wiener steps between U-Nets."""
 
-    steps_px = (64, 64)
+    traits = Traits(patch_px=(64, 64))
     STAGES = 2
 
     def __init__(self, widths: tuple[int, int, int] = (32, 64, 96)) -> None:

@@ -15,7 +15,7 @@ def restored(method, light, camera):
 
 
 def test_a_device_that_runs_out_of_memory_goes_on_with_smaller_tiles(scene, camera, monkeypatch):
-    monkeypatch.setattr(frames, "STEPS_PX", (160, 336))
+    monkeypatch.setattr(frames, "SHORTEST_STEP_PX", 160)
     monkeypatch.setattr(frames, "QUICK_CHANGE", 1)
     sides = []
 

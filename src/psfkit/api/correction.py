@@ -29,6 +29,7 @@ from psfkit.restore.deglare import Deglaring
 from psfkit.restore.frames import Restoration
 from psfkit.restore.fringes import fringing, without_fringes
 from psfkit.restore.methods import Weights, load_method
+from psfkit.restore.traits import traits_of
 
 STRONGEST = 2.0
 # A photo that contradicts its profile was most likely processed, which misleads the estimator.
@@ -86,7 +87,7 @@ def correct[Image: (np.ndarray, Photo)](
     red_at, deep = sensing.red_at if sensing else None, photo.pixels.itemsize > 1
     restore = load_method(method, weights, where, red_at, deep)
     part = _slices(window, frame.size_px) if window else None
-    if (retones := getattr(restore, "retones", False)) and deglare is not None:
+    if (retones := traits_of(restore).retones) and deglare is not None:
         raise UsageError("an adapter removes its lens's glare, so --deglare has no say")
     known = None
     if profile is not None:

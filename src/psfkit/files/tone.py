@@ -9,9 +9,9 @@ from numpy.typing import DTypeLike
 
 from psfkit.files.piecewise import KNOTS, Piecewise
 
-# Pixels a step: its temporaries stay in the second-level cache, and each NumPy call is long
-# enough that worker threads seldom wait for the GIL.
-_CHUNK_PIXELS = 1 << 16
+# Pixels a step: its temporaries stay in the cache, and each NumPy call is long enough that worker
+# threads seldom wait for the GIL.
+_CHUNK_PIXELS = 1 << 18
 
 
 def _chunks(height: int, width: int) -> Iterator[slice]:

@@ -15,12 +15,13 @@ from torch import Tensor
 
 from psfkit.optics.frame import Bands, Frame
 
+BASES = (32, 96, 160, 448)  # times a power of 2, these are quick to transform
 SEAM_PX = 12  # a tile's opposite edges fade into each other over this width
 
 
 def fast_length(least: int) -> int:
     """Return the first length from `least` up that is a multiple of 32 and quick to transform."""
-    return min(base << max(math.ceil(math.log2(least / base)), 0) for base in (32, 96, 160))
+    return min(base << max(math.ceil(math.log2(least / base)), 0) for base in BASES)
 
 
 def mirrored(start: int, stop: int, length: int) -> Tensor:

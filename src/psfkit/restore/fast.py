@@ -3,10 +3,10 @@
 import torch.nn.functional as F
 from torch import Tensor
 
-from psfkit.optics.local import halved, local_greatest, local_least, local_mean, paired, spread
+from psfkit.optics.local import halved, local_mean, paired, spread
 from psfkit.optics.mtf import otf_variance, probe_otf
 from psfkit.restore.evidence import Evidence
-from psfkit.restore.halos import CLIPPED, CLIPPING_REACH
+from psfkit.restore.traits import Traits
 
 SCENE_GRADIENT = 0.16
 NOISE_MARGIN = 3.0  # slopes count as detail past this many times the energy of the noise's
@@ -21,8 +21,10 @@ def _mean_square(tiles: Tensor) -> Tensor:
     return (red * red).addcmul_(green, green).addcmul_(blue, blue).mul_(1 / 3)
 
 
-def _trust(evidence: Evidence) -> Tensor:
+def _trust(evidence: Evidence) -> Tensor | float:
     """Return the share (N, 1, 1, 1) of each tile's change that the kernel's uncertainty allows."""
+    if not evidence.uncertainty.any():
+        return 1.0
     blur = otf_variance(probe_otf(evidence.kernels) - 1).sqrt()
     doubt = evidence.uncertainty / (UNSURE * blur + 1e-6)
     return (1 - doubt.square()).clamp(min=LEAST_TRUST).view(-1, 1, 1, 1)
@@ -45,8 +47,7 @@ def restore_fast(evidence: Evidence, border: int) -> tuple[Tensor, Tensor]:
     limit = spread(detail.clamp_(min=TINY).sqrt_().mul_(LARGEST_PEAK))
     rows, own = paired(change), paired(code)
     rows.mul_(spread(share.mul_(_trust(evidence)))).clamp_(-limit, limit).add_(own)
-    if float(coarse.amax()) > CLIPPED:
-        # The light that clipping hid makes the filter undershoot, also where texture surrounds it.
-        clipped = local_greatest(coarse.amax(1, keepdim=True).gt_(CLIPPED), CLIPPING_REACH)
-        rows.clamp_(min=own.clamp(max=spread(local_least(coarse, 1) * clipped)))
     return code, change
+
+
+restore_fast.traits = Traits(longest_step_px=400, undershoots=True)  # type: ignore[attr-defined]

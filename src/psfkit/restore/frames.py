@@ -1,8 +1,9 @@
 """Restoration of a whole frame, tile by tile."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
@@ -22,16 +23,10 @@ from psfkit.restore.deglare import TOE
 from psfkit.restore.evidence import Evidence, Probes
 from psfkit.restore.halos import CLIPPED, without_halos
 from psfkit.restore.tones import drift, retoned
+from psfkit.restore.traits import Method, Traits, traits_of
 
-# A method returns the root code of the tiles and of its result, less a border on every side. It
-# may have `probes`, where in a tile (in steps) it wants more kernels, and limits in `steps_px`.
-# If it looks at the whole frame, `on(frame)` gives the method for the tiles. It `retones` if it
-# takes glare off.
-Method = Callable[[Evidence, int], tuple[Tensor, Tensor]]
-
-# A larger frame's PSF changes more slowly, so its tiles can be larger. A shorter step would waste
-# work on overlap, and a longer one would not fit a core's cache.
-DIAGONALS_PX, STEPS_PX = (2000, 7000), (64, 336)
+# A larger frame's PSF changes more slowly, so its tiles can be larger, and waste less on overlap.
+DIAGONALS_PX, SHORTEST_STEP_PX = (2000, 7000), 64
 QUICK_CHANGE = 0.02  # of the OTF within half a step; a small frame's steps are then halved
 BLENDS_PX = (24, 8)  # for a small frame, whose tiles' kernels differ more, and for a large one
 RIM_PX = 4  # of a method's result, not used: a network sees too little round it
@@ -64,6 +59,10 @@ class Restoration:
     unbiased: bool = False  # the noise has a mean of 0 in light, as a RAW file's has
     window: tuple[slice, slice] | None = None  # rows and columns; only they need be right
 
+    @cached_property
+    def traits(self) -> Traits:
+        return traits_of(self.method)
+
     def bands(self, frame: Frame) -> Bands:
         """Yield the top row and the restored light (C, h, W) of each band, from the top down.
 
@@ -92,12 +91,12 @@ class Restoration:
         samples = grid_points(cell_centres(5, frame.width), cell_centres(5, frame.height))
         radius_px = float(radius_rms(self.field.kernels_at(samples)).quantile(0.9))
         step_px = min(self._step_px(frame, samples), largest_px)
-        if steps := getattr(self.method, "steps_px", None):
-            step_px = float(np.clip(2 * step_px, *steps))  # its probes lie half a step apart
+        if patch_px := self.traits.patch_px:
+            step_px = float(np.clip(2 * step_px, *patch_px))  # its probes lie half a step apart
         tiling = _tiling(frame, radius_px, step_px)
         step = 2 * tiling.step / math.hypot(*frame.size_px)
-        method = self.method.on(frame) if hasattr(self.method, "on") else self.method
-        offsets = torch.tensor(getattr(self.method, "probes", ())).view(-1, 2)
+        method = self.traits.on(frame) if self.traits.on else self.method
+        offsets = torch.tensor(self.traits.probes).view(-1, 2)
         batch, (rows, columns) = max(pixels // tiling.size**2, 1), tiling.covering(*part)
         side = tiling.step + tiling.blend
         blank = self.noise.new_zeros(len(frame.read(slice(1), slice(1))), side, side)
@@ -141,8 +140,9 @@ class Restoration:
 
     def _step_px(self, frame: Frame, samples: Tensor) -> float:
         """Return about how far apart tiles should lie, given some points all over the frame."""
-        step = float(np.interp(math.hypot(*frame.size_px), DIAGONALS_PX, STEPS_PX))
-        if step > STEPS_PX[0]:
+        steps = SHORTEST_STEP_PX, self.traits.longest_step_px
+        step = float(np.interp(math.hypot(*frame.size_px), DIAGONALS_PX, steps))
+        if step > SHORTEST_STEP_PX:
             return step
         here, *beside = (
             probe_otf(self.field.kernels_at(samples + offset))
@@ -157,11 +157,11 @@ class Restoration:
         code, result = method(evidence, _border(radius_px))
         if self.strength != 1:
             result = torch.lerp(code, result, self.strength)
-        if getattr(self.method, "retones", False):
+        if self.traits.retones:
             result = without_halos(retoned(code, result), result, evidence, radius_px)
             result = torch.where(code > CLIPPED, code, result.clamp_(min=TOE**0.5 * code))
         else:
-            result = without_halos(code, result, evidence, radius_px)
+            result = without_halos(code, result, evidence, radius_px, self.traits.undershoots)
         change = _inner(result.sub_(code).mul_(result.add(code, alpha=2)), RIM_PX)
         if self.unbiased:
             change -= drift(change, self.noise)
@@ -175,7 +175,7 @@ def _border(radius_px: float) -> int:
 
 def _tiling(frame: Frame, radius_px: float, step: float) -> Tiling:
     border = _border(radius_px)
-    blend = BLENDS_PX[step > 2 * STEPS_PX[0]]
+    blend = BLENDS_PX[step > 2 * SHORTEST_STEP_PX]
     overlap = blend + 2 * (RIM_PX + border)
     step = fast_length(round(max(step, 2 * border)) + overlap) - overlap
     return Tiling(frame.height, frame.width, step, blend, RIM_PX + border + SEAM_PX // 2)

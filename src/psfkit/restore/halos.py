@@ -52,11 +52,14 @@ def _blown(least: Tensor, minus_greatest: Tensor) -> Tensor:
     return even.mul_(least.clone().gt_(round(CLIPPED * WHITE))).amax(1, keepdim=True)
 
 
-def without_halos(code: Tensor, result: Tensor, evidence: Evidence, radius_px: float) -> Tensor:
+def without_halos(
+    code: Tensor, result: Tensor, evidence: Evidence, radius_px: float, undershoots: bool = False
+) -> Tensor:
     """Bring `result` within the bounds that tiles (N, 3, H, W) set under a blur of this radius.
 
     Tiles and result are in the root code. A PSF that is known well is given more room, since a
-    wide one lifts whole dark areas, and undoing that is no halo.
+    wide one lifts whole dark areas, and undoing that is no halo. A method that `undershoots` gets
+    none at all near clipped highlights, even where texture surrounds them.
     """
     sure = float(evidence.uncertainty.max()) < SURE
     cells = halved(code).mul_(WHITE).round_().short()
@@ -85,9 +88,12 @@ def without_halos(code: Tensor, result: Tensor, evidence: Evidence, radius_px: f
     if sure and (further := round(SURE_FLOOR_REACH * (radius_px - 1)) - PLATEAU_REACH) > 0:
         plateau[:, :3] = local_least(plateau[:, :3], further)
     floor, ceiling = (plateau + allowance).sub_(depth, alpha=DEEPENING).chunk(2, 1)
+    if has_white and undershoots:
+        clipped = local_greatest(brightest.clone().gt_(int(CLIPPED * WHITE)), CLIPPING_REACH)
+        floor.clamp_(min=near[:, :3] * clipped)
     floor, ceiling = floor.float().clamp_(min=0).mul_(1 / WHITE), ceiling.float().mul_(-1 / WHITE)
     rows, own = paired(result), paired(code)
-    rows.clamp_(min=own.clamp(max=spread(floor))).clamp_(max=own.clamp(min=spread(ceiling)))
+    rows.clamp_(own.clamp(max=spread(floor)), own.clamp(min=spread(ceiling)))
     if int(brightest.amin()) < BLACK * WHITE:
         # No lens images a step from black to half of the plateau within one cell.
         step = (2 * local_greatest(brightest, 1)).gt_(-plateau[:, 3:].amin(1, keepdim=True))

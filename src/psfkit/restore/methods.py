@@ -11,11 +11,11 @@ from psfkit.networks.integers import has_integers
 from psfkit.networks.precision import for_running
 from psfkit.networks.weights import load_network, name_of
 from psfkit.restore.fast import restore_fast
-from psfkit.restore.frames import Method
 from psfkit.restore.integers import IntegerRefiner
 from psfkit.restore.lensbridge.network import LensBridge
 from psfkit.restore.piabc.network import PIABC
 from psfkit.restore.refiner import Bayer, Refiner
+from psfkit.restore.traits import Method
 from psfkit.tensor_files import kind_of
 
 Weights = str | os.PathLike[str] | None

@@ -12,6 +12,7 @@ from psfkit.networks.precision import convolution_dtype, reduced_precision
 from psfkit.networks.shuffles import enlarged, pixels
 from psfkit.optics.mtf import probe_otf
 from psfkit.restore.evidence import Evidence
+from psfkit.restore.traits import Method
 
 SCENE_GRADIENTS = (0.07, 0.2)  # a cautious deconvolution and a bold one
 DIFFERENCE_GAIN = 8.0  # brings what a deconvolution changes to about unit size
@@ -151,7 +152,7 @@ class Refiner(nn.Module):
 class Bayer(Refiner):
     """The refiner for demosaiced RGGB tiles. It knows which of their values were measured."""
 
-    def for_red_at(self, x: int, y: int) -> Callable[[Evidence, int], tuple[Tensor, Tensor]]:
+    def for_red_at(self, x: int, y: int) -> Method:
         """Return the method for another mosaic, which a mirror turns into RGGB."""
         axes = [-1] * x + [-2] * y
 

@@ -1,7 +1,6 @@
 """LensBridge as a correction method."""
 
 import math
-from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import torch
@@ -23,6 +22,7 @@ from psfkit.restore.lensbridge.prior import (
     PSFEncoder,
 )
 from psfkit.restore.lensbridge.spectrum import RINGS, low_change, on_tiles, thumbnail, with_veil
+from psfkit.restore.traits import Method, Traits
 
 USUAL_VEIL = 0.04  # brings a veil to about unit size
 
@@ -77,8 +77,8 @@ class LensBridge(nn.Module):
         return {"backbone": self.backbone.config, "retones": self.retones}
 
     @property
-    def steps_px(self) -> tuple[int, int]:
-        return self.backbone.steps_px
+    def traits(self) -> Traits:
+        return Traits(on=self.on, patch_px=self.backbone.steps_px, retones=self.retones)
 
     def rebuilt(self, **changes: Any) -> Self:
         """Return a network of another configuration, with those of these parts that still fit."""
@@ -118,7 +118,7 @@ class LensBridge(nn.Module):
         evened = with_veil(light, veils.mean((2, 3), keepdim=True) - here)
         return self.restored(root_encode(evened), prior, veils)
 
-    def on(self, frame: Frame) -> Callable[[Evidence, int], tuple[Tensor, Tensor]]:
+    def on(self, frame: Frame) -> Method:
         """Return the method for the tiles of one frame."""
         veil = None
         if self.retones:

@@ -15,6 +15,7 @@ from psfkit.optics.wiener import wiener_spectra
 from psfkit.restore.evidence import Evidence, Probes
 from psfkit.restore.piabc.assembly import LAYOUTS, QUARTERS, assembly_weights
 from psfkit.restore.refiner import Refiner, facts_of
+from psfkit.restore.traits import Traits
 
 NOISE_TO_SIGNAL = 0.01  # the paper's K
 SCENE_GRADIENT = 0.16  # of the second filter, which follows the photograph's noise
@@ -44,7 +45,6 @@ class PIABC(nn.Module):
         "widths": (128, 256, 512),
         "informed": False,
     }
-    probes = QUARTERS
 
     def __init__(
         self,
@@ -70,9 +70,9 @@ class PIABC(nn.Module):
         return own | unet | {"interpolator": self.interpolator.config}
 
     @property
-    def steps_px(self) -> tuple[int, int]:
-        """The least and greatest patch. If informed, it is halved where the PSF changes fast."""
-        return self.step_px // (1 + self.informed), self.step_px
+    def traits(self) -> Traits:
+        """If informed, its patch is halved where the PSF changes fast."""
+        return Traits(probes=QUARTERS, patch_px=(self.step_px // (1 + self.informed), self.step_px))
 
     def forward(self, evidence: Evidence, border: int = 0) -> tuple[Tensor, Tensor]:
         """Return the root code of the tiles and of the result, less `border` on every side."""
