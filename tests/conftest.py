@@ -12,6 +12,7 @@ from PIL import Image
 from scipy import ndimage
 
 import psfkit
+from psfkit.app.cli.process import reuse_tiles_memory, tune_process
 from psfkit.files import SRGB
 from psfkit.optics.blur import blur
 from psfkit.optics.coding import srgb_decode
@@ -25,6 +26,9 @@ from psfkit.training.charts import FINE, ChartScene
 from psfkit.training.collages import collage
 from psfkit.training.tuning import PICTURES
 
+tune_process()
+reuse_tiles_memory()
+os.environ["NUMBA_DISABLE_JIT"] = "1"  # optiland compiles for longer than it traces
 # Workers share the cores.
 torch.set_num_threads(
     max(torch.get_num_threads() // int(os.getenv("PYTEST_XDIST_WORKER_COUNT", 1)), 1)
@@ -178,12 +182,14 @@ class Glaring:
         self.pictures = [one.permute(2, 0, 1).expand(3, -1, -1) for one in pictures]
 
     def scenes(self, count=10):
+        return [one.clone() for one in self._scenes[:count]]
+
+    @cached_property
+    def _scenes(self):
         torch.manual_seed(0)
-        made = (collage(self.pictures, 192) for _ in range(6 * count))
-        rows = (torch.cat([next(made) for _ in range(3)], 2) for _ in range(2 * count))
-        return [
-            srgb_decode(torch.cat([next(rows), next(rows)], 1) / 255) ** 1.3 for _ in range(count)
-        ]
+        made = (collage(self.pictures, 192) for _ in range(60))
+        rows = (torch.cat([next(made) for _ in range(3)], 2) for _ in range(20))
+        return [srgb_decode(torch.cat([next(rows), next(rows)], 1) / 255) ** 1.3 for _ in range(10)]
 
     def veiled(self, light, share=0.18):
         wide = ndimage.uniform_filter(light.numpy(), (1, 301, 301))

@@ -77,6 +77,7 @@ def test_a_pages_links_hold_and_its_commands_run(page, stand_in, tmp_path, monke
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("psfkit.api.tuning.CHECKS", 1)
     monkeypatch.setattr(tuning, "CAMERAS", 2)
+    monkeypatch.setattr("psfkit.training.recipes.estimator.SHARD_CAMERAS", 4)
     monkeypatch.setattr(tuning, "PICTURES_WANTED", {"train": 3, "validation": 2})
     for words in commands(page):
         if re.search(PARSED, " ".join(words)):

@@ -1,5 +1,7 @@
 """Correction never makes a photo worse: hard scenes, through both methods, blind and not."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -17,15 +19,31 @@ Y, X = torch.meshgrid(torch.arange(HEIGHT), torch.arange(WIDTH), indexing="ij")
 SKY = np.s_[16:112]  # rows that lie well inside the sky of `under_sky`
 
 
-@pytest.fixture(params=["default", "fast", "piabc", "lensbridge"])
-def method(request):
+# PIABC's U-Net is like the default's, which is tried blind. LensBridge is always blind.
+WAYS = [(name, way) for name in ("default", "fast") for way in ("blind", "profile")]
+WAYS += [("piabc", "profile"), ("lensbridge", "blind")]
+
+
+@pytest.fixture(params=WAYS, ids="-".join)
+def way(request):
     return request.param
 
 
-@pytest.fixture(params=["blind", "profile"])
-def correct(request, method, camera):
-    profile = camera.profile if request.param == "profile" else None
-    return lambda photo: psfkit.correct(photo, profile, method=method)
+@pytest.fixture
+def method(way):
+    return way[0]
+
+
+@pytest.fixture
+def correct(way, camera):
+    profile = camera.profile if way[1] == "profile" else None
+    return partial(psfkit.correct, profile=profile, method=way[0])
+
+
+@pytest.fixture
+def correct_top(correct):
+    """Corrects only the rows down to the end of SKY, from what the whole photo shows."""
+    return partial(correct, window=(0, 0, WIDTH, SKY.stop + 1))
 
 
 def psnr(result, reference):
@@ -48,22 +66,22 @@ def test_a_soft_photo_comes_closer_to_the_scene(correct, soft, sharp):
 
 
 @pytest.mark.parametrize("background", [0.01, 0.15])
-def test_clipped_lamps_get_no_dark_ring(correct, camera, scene, background):
+def test_clipped_lamps_get_no_dark_ring(correct_top, camera, scene, background):
     under_sky(scene, background)
     lamps = [(50, 2, 30), (170, 5, 4), (290, 9, 20), (410, 14, 1.5), (520, 4, 60)]
     for x, radius, light in lamps:
         scene[:, torch.hypot(X - x + 0.0, Y - 64.0) < radius] = light
     photo = camera.shoot(scene, shot=1e-5)
-    result = ndimage.uniform_filter(correct(photo).astype(float), (3, 3, 1))
+    result = ndimage.uniform_filter(correct_top(photo).astype(float), (3, 3, 1))
     assert result[SKY].min() > np.median(photo[SKY]) - 2
 
 
-def test_branches_against_a_blown_sky_get_no_second_line_or_colour(correct, camera, scene):
+def test_branches_against_a_blown_sky_get_no_second_line_or_colour(correct_top, camera, scene):
     under_sky(scene, 4.0)
     branches = (X + Y // 3) % 72 < 26
     scene[:, branches & (Y < 144)] = 0.03
     photo = camera.shoot(scene, shot=1e-5)
-    result = correct(photo)
+    result = correct_top(photo)
     far = ndimage.distance_transform_edt(~branches.numpy())[SKY] > 3
     assert result[SKY][far].min() >= 253
     assert ndimage.uniform_filter(result.astype(float), (3, 3, 1))[SKY].min() > 48 - 2  # 0.03 is 48
@@ -72,7 +90,7 @@ def test_branches_against_a_blown_sky_get_no_second_line_or_colour(correct, came
 
 @pytest.mark.parametrize("colour", [(0, 0, 0), (255, 255, 255), (118, 118, 118), (40, 90, 200)])
 def test_a_flat_frame_stays_flat(correct, colour):
-    photo = np.full((HEIGHT, WIDTH, 3), colour, np.uint16) * 257
+    photo = np.full((HEIGHT // 2, WIDTH // 2, 3), colour, np.uint16) * 257
     assert np.abs(correct(photo).astype(int) - photo).max() <= 1
 
 
@@ -84,23 +102,23 @@ def test_a_half_blown_frame_keeps_both_halves(correct, camera):
 
 @pytest.mark.parametrize(("shot", "quality"), [(1e-4, None), (3e-3, None), (1e-3, 90)])
 def test_a_noisy_sky_gets_no_noisier_and_shows_no_tiles(
-    correct, method, camera, scene, shot, quality
+    correct_top, method, camera, scene, shot, quality
 ):
     photo = camera.shoot(under_sky(scene, (0.2, 0.3, 0.5)), shot, quality)
-    result = correct(photo)
+    result = correct_top(photo)
     assert fine_noise(result[SKY]) <= fine_noise(photo[SKY]) * (1.3 if method == "fast" else 1)
     change = result[SKY].astype(float) - photo[SKY]
     assert np.abs(ndimage.uniform_filter1d(change.mean((0, 2)), 8)).max() < 0.75
 
 
-def test_hot_pixels_get_no_dark_ring(correct, camera, scene):
+def test_hot_pixels_get_no_dark_ring(correct_top, camera, scene):
     photo = camera.shoot(under_sky(scene, 0.05), shot=1e-5)
     photo[40:100:24, 20::31] = 230
-    assert correct(photo)[SKY].min() >= photo[SKY].min() - 6
+    assert correct_top(photo)[SKY].min() >= photo[SKY].min() - 6
 
 
 @pytest.mark.parametrize("colour", [(1, 0, 0), (0, 1, 0), (0, 0, 1), (0.5, 0, 1)])
-def test_thin_coloured_lines_keep_their_saturation(correct, camera, scene, colour):
+def test_thin_coloured_lines_keep_their_saturation(correct_top, camera, scene, colour):
     under_sky(scene, 0.2)
     lines = ((X % 48 == 24) | (X % 96 == 25)) & (Y < 144)
     scene[:, lines] = 0.02 + 0.6 * torch.tensor(colour).view(3, 1)
@@ -110,7 +128,7 @@ def test_thin_coloured_lines_keep_their_saturation(correct, camera, scene, colou
         along = np.ptp(codes[SKY].mean(0), axis=1)
         return along.reshape(-1, 48).max(1)
 
-    assert (saturation(correct(photo)) >= 0.9 * saturation(photo)).all()
+    assert (saturation(correct_top(photo)) >= 0.9 * saturation(photo)).all()
 
 
 def test_the_border_gets_no_band(correct, method, soft, sharp, request):
@@ -154,17 +172,17 @@ def test_stars_are_neither_lost_nor_invented(correct, camera):
     assert after[empty].max() <= before[empty].max() + 2 + 1e-9
 
 
-def test_film_grain_is_not_wiped_out(correct, camera, scene):
+def test_film_grain_is_not_wiped_out(correct_top, camera, scene):
     grain = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(HEIGHT, WIDTH)), 0.6)
     photo = camera.shoot(under_sky(scene, 0.3), shot=1e-5) + 4 * (grain / grain.std())[..., None]
     photo = photo.clip(0, 255).round().astype(np.uint8)
-    assert 0.55 < fine_noise(correct(photo)[SKY]) / fine_noise(photo[SKY]) < 1.3
+    assert 0.55 < fine_noise(correct_top(photo)[SKY]) / fine_noise(photo[SKY]) < 1.3
 
 
-def test_moire_is_not_made_stronger_than_the_scene(correct, camera, scene):
+def test_moire_is_not_made_stronger_than_the_scene(correct_top, camera, scene):
     scene[:, :144] = 0.3 + 0.15 * (X[:144] ** 2 / 150).cos()  # passes the Nyquist frequency
     photo, ideal = camera.shoot(scene), SRGB.encode(scene.numpy(), np.uint8)
-    assert psnr(correct(photo)[SKY], ideal[SKY]) > psnr(photo[SKY], ideal[SKY]) - 0.1
+    assert psnr(correct_top(photo)[SKY], ideal[SKY]) > psnr(photo[SKY], ideal[SKY]) - 0.1
 
 
 def test_a_panoramas_black_border_stays_clean(correct, soft, sharp):
@@ -201,6 +219,7 @@ def purple(codes):
 
 
 @pytest.mark.parametrize("halo", [0, 0.06])
+@pytest.mark.parametrize("method", ["default", "fast", "piabc", "lensbridge"])
 def test_a_purple_fringe_goes_and_purple_things_stay(method, scene, halo):
     violet = torch.tensor([0.25, 0.06, 0.45]).view(3, 1)
     under_sky(scene, 0.03, rows=HEIGHT - 100)

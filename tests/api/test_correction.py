@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -13,12 +14,19 @@ GAUSSIAN = np.exp(-(np.hypot(*np.mgrid[-5:6, -5:6]) ** 2) / 4)
 
 
 def psnr(result, reference):
-    return psfkit.evaluate(result, reference)["psnr"]
+    return psfkit.evaluate(result, reference, ["psnr"])["psnr"]
 
 
 @pytest.fixture(scope="module")
 def corrected(soft, camera):
     return psfkit.correct(soft, camera.profile)
+
+
+@pytest.fixture(scope="module")
+def in_floats(soft, camera):
+    """What `corrected` is without integers, which deeper photos never run in."""
+    with mock.patch("psfkit.restore.methods.has_integers", return_value=False):
+        return psfkit.correct(soft, camera.profile)
 
 
 def test_the_refiner_beats_the_fast_method_which_beats_the_photo(soft, sharp, camera, corrected):
@@ -35,15 +43,15 @@ def test_strength_scales_the_change(soft, camera, corrected):
 
 
 @pytest.mark.parametrize(("dtype", "white"), [(np.uint16, 65535), (np.float32, 1), (np.float64, 1)])
-def test_depth_is_kept_and_does_not_change_the_result(soft, camera, corrected, dtype, white):
+def test_depth_is_kept_and_does_not_change_the_result(soft, camera, in_floats, dtype, white):
     result = psfkit.correct((soft / 255 * white).astype(dtype), camera.profile)
     assert result.dtype == dtype
-    assert psnr(result, corrected) > 52
+    assert psnr(result, in_floats) > 52
 
 
-def test_linear_light_gives_the_same_picture(soft, camera, corrected):
+def test_linear_light_gives_the_same_picture(soft, camera, in_floats):
     result = psfkit.correct(np.moveaxis(SRGB.decode(soft), 0, 2), camera.profile, linear=True)
-    assert psnr(SRGB.encode(np.moveaxis(result, 2, 0), np.uint8), corrected) > 52
+    assert psnr(SRGB.encode(np.moveaxis(result, 2, 0), np.uint8), in_floats) > 52
 
 
 def test_high_dynamic_range_is_corrected_and_not_clipped(soft, sharp, camera):

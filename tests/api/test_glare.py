@@ -143,4 +143,6 @@ def test_a_metalens_gains_contrast_and_keeps_its_colour_and_shadows(name, refere
     chart = np.s_[150:700, 350:950]
     assert result[chart].mean(2).std() > 1.03 * photo[chart].mean(2).std()
     assert np.ptp(result.mean((0, 1)) - photo.mean((0, 1))) < 3
-    assert (result.max(2) < 2).mean() < (photo.max(2) < 2).mean() + 0.002
+    shadows = photo.max(2) < 6
+    assert result[shadows].sum() >= (photo[shadows] - 0.25).sum()
+    assert (result.max(2) == 0).mean() < (photo.max(2) == 0).mean() + 0.002

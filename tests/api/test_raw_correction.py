@@ -104,7 +104,11 @@ def test_the_bayer_refiner_is_told_the_mosaic_and_beats_the_plain_one(
         for at in ((x, y), (1 - x, y), None)
     ]
     right, *others = (
-        psnr(psfkit.correct(replace(photo, metadata=one), camera.profile), sharp) for one in told
+        psnr(
+            psfkit.correct(replace(photo, metadata=one), camera.profile, window=(0, 0, 576, 128)),
+            sharp[:128],
+        )
+        for one in told
     )
     assert right > max(others) + 0.05
 

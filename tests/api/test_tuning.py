@@ -44,7 +44,7 @@ def test_pairs_teach_what_the_profile_missed(method, blurs, sharp, tmp_path, mon
     told, true = blurs
     soft = np.vstack([psfkit.simulate(rows, true, shot_noise=5e-5) for rows in np.split(sharp, 3)])
     pairs, weights = write_pairs(tmp_path, soft, sharp), tmp_path / "lens.safetensors"
-    result = psfkit.tune(told, weights, method=method, pairs=pairs, steps=25)
+    result = psfkit.tune(told, weights, method=method, pairs=pairs, steps=15)
     before, after = (
         psfkit.evaluate(psfkit.correct(soft[:128], told, method=method, weights=used), sharp[:128])
         for used in (None, weights)

@@ -53,6 +53,7 @@ def test_integers_correct_as_well_as_floats(soft, sharp, camera, monkeypatch):
     monkeypatch.setattr(methods, "has_integers", lambda _: False)
     floats = psfkit.correct(soft, camera.profile)
     scores = [psfkit.evaluate(one, sharp, ["psnr"])["psnr"] for one in (whole, floats)]
+    assert psfkit.evaluate(whole, floats, ["psnr"])["psnr"] > 48
     assert not np.array_equal(whole, floats) and abs(scores[0] - scores[1]) < 0.15
 
 

@@ -5,6 +5,7 @@ import ctypes
 import gc
 import os
 import platform
+import sys
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # of glibc's mallopt
 LARGEST_TILE_BYTES, SPARE_BYTES = 16 << 20, 100 << 20
@@ -16,7 +17,12 @@ def tune_process() -> None:
     # Importing torch makes a million objects that live to the end, and searching them for
     # garbage, on the way and at exit, would take a fifth of a short run.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(_spare_collection)
+
+
+def _spare_collection() -> None:
+    if "triton" not in sys.modules:  # training imports it, and it lists what is not collected
+        gc.freeze()
 
 
 def reuse_tiles_memory() -> None:
