@@ -1,7 +1,7 @@
 import io
 import os
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from psfkit.files import SRGB
 from psfkit.optics.blur import blur
 from psfkit.optics.coding import srgb_decode
 from psfkit.optics.field import cell_centres, grid_points
+from psfkit.optics.memory import Remembering
 from psfkit.optics.otf import half_spectrum, otf
 from psfkit.optics.radial import from_centre
 from psfkit.optics.sensor import Sensor
@@ -44,9 +45,17 @@ class Camera:
 
     profile: psfkit.Profile
 
+    @cached_property
+    def _blurred(self):
+        """Many tests shoot one scene, once for each method."""
+        field = Remembering(self.profile.settings[0].field)
+        return lru_cache(8)(
+            lambda data, shape: blur(torch.tensor(np.frombuffer(data, "f")).view(shape), field)
+        )
+
     def shoot(self, light, shot=1e-4, quality=None):
         """Return the 8-bit photo of light (3, H, W)."""
-        blurred = blur(light, self.profile.settings[0].field)
+        blurred = self._blurred(light.float().numpy().tobytes(), light.shape).clone()
         recorded = Sensor(shot, shot / 500).expose(blurred, torch.Generator().manual_seed(0))
         codes = SRGB.encode(recorded.numpy(), np.uint8)
         if quality:
