@@ -8,6 +8,8 @@ from functools import cache
 from unittest import mock
 
 import torch
+from torch._C import DispatchKey
+from torch._C import _SetExcludeDispatchKeyGuard as _Keeping
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from psfkit.networks.integers import IntegerConv
@@ -24,7 +26,9 @@ class _Counting(TorchDispatchMode):
         self.counts = counts
 
     def __torch_dispatch__(self, function, _, args=(), named=None):
-        result, name = function(*args, **named or {}), function.overloadpacket.__name__
+        # A mode would else see a tensor that is only flagged as conjugated as a plain one.
+        with _Keeping(DispatchKey.Conjugate, False), _Keeping(DispatchKey.Negative, False):
+            result, name = function(*args, **named or {}), function.overloadpacket.__name__
         if name in ("conv2d", "convolution"):
             self.counts[result.dtype] += result.numel() * args[1][0].numel()
         elif name == "qconv2d_pointwise":

@@ -101,7 +101,7 @@ def test_an_adapter_takes_the_veil_off_and_leaves_the_backbone(
     monkeypatch.setattr("psfkit.api.adaptation.REPORTS", 1)
     monkeypatch.setattr("psfkit.training.recipes.lensbridge.CAMERAS_IN_BATCH", 2)
     weights, hazy = tmp_path / "lens.safetensors", glaring.shoot(scene)
-    assert psfkit.adapt(glaring.photos, weights, steps=130).glare == pytest.approx(0.2, abs=0.06)
+    assert psfkit.adapt(glaring.photos, weights, steps=105).glare == pytest.approx(0.2, abs=0.06)
     before, after = (psfkit.correct(hazy, method="lensbridge", weights=w) for w in (None, weights))
     assert glaring.psnr(after, sharp) > glaring.psnr(before, sharp) + 1
     shipped, adapted = (load_network(LensBridge, path).state_dict() for path in (None, weights))

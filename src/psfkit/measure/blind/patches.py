@@ -50,7 +50,7 @@ def _most_detailed(
     coarse = root_encode(F.avg_pool2d(light[:, light.shape[1] // 2], 2, ceil_mode=True))
     down, across = (coarse.diff(dim=axis).square().sum((1, 2)) for axis in (1, 2))
     best = int((down + across).argmax())
-    return light[best], torch.tensor(corners[best]) + side / 2
+    return light[best].clone(), torch.tensor(corners[best]) + side / 2
 
 
 def choose_patches(frame: Frame, side: int = PATCH_PX, cells: int = CELLS) -> Patches:

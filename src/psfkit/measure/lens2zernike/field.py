@@ -22,6 +22,7 @@ from psfkit.optics.zernike import noll_orders
 from psfkit.profiles.profile import Wavefronts
 
 CELLS = 35
+AT_ONCE = 12  # patches of one colour; more would not stay in the cache
 WAVELENGTHS_NM = (615.0, 540.0, 460.0)
 DEFOCUS = 2  # among the terms from 2 up
 RIDGE, DECENTRING_RIDGE = 0.02, 8.0  # in clear patches: what it takes to be believed
@@ -40,7 +41,8 @@ class PatchWaves:
     @classmethod
     def of(cls, network: Lens2Zernike, frame: Frame, cutout: Cutout) -> Self:
         patches = choose_patches(frame, PATCH_PX, CELLS)
-        waves, _ = network(network.view(patches.light.flatten(0, 1)[:, None]))
+        parts = patches.light.flatten(0, 1)[:, None].split(AT_ONCE)
+        waves = torch.cat([network(network.view(part))[0] for part in parts])
         weights = torch.stack([clarity(light[1]).mean() for light in patches.light])
         points = from_centre(cutout.in_frame(patches.points), cutout.frame_px)
         return cls(waves.unflatten(0, (-1, 3)), points, weights)
