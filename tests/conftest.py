@@ -12,7 +12,7 @@ from PIL import Image
 from scipy import ndimage
 
 import psfkit
-from psfkit.app.cli.process import reuse_tiles_memory, tune_process
+from psfkit.app.cli.process import reuse_memory, tune_process
 from psfkit.files import SRGB
 from psfkit.optics.blur import blur
 from psfkit.optics.coding import srgb_decode
@@ -28,7 +28,7 @@ from psfkit.training.collages import collage
 from psfkit.training.tuning import PICTURES
 
 tune_process()
-reuse_tiles_memory()
+reuse_memory(largest_mb=32, spare_mb=400)
 os.environ["NUMBA_DISABLE_JIT"] = "1"  # optiland compiles for longer than it traces
 # Workers share the cores.
 torch.set_num_threads(

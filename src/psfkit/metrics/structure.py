@@ -22,11 +22,11 @@ def _similarities(result: Tensor, reference: Tensor) -> Tensor:
     sums, count = [], 0
     for a, b in pieces(result, reference, size - 1):
         moments = torch.stack([a, b, a * b, a * a + b * b])
-        planes = moments.flatten(0, -3)[None]
+        planes = moments.flatten(0, -3)[None].contiguous(memory_format=torch.channels_last)
         for shape in ((size, 1), (1, size)):
             filters = window.to(planes).view(shape).expand(planes.shape[1], 1, -1, -1)
             planes = F.conv2d(planes, filters, groups=len(filters))
-        mean_a, mean_b, product, energy = planes[0].unflatten(0, moments.shape[:-2])
+        mean_a, mean_b, product, energy = planes[0].contiguous().unflatten(0, moments.shape[:-2])
         cross, squares = 2 * mean_a * mean_b, mean_a.square() + mean_b.square()
         structure = (2 * product - cross + FLOORS[1]) / (energy - squares + FLOORS[1])
         similarity = structure * (cross + FLOORS[0]) / (squares + FLOORS[0])

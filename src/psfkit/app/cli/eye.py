@@ -11,6 +11,7 @@ from typer import Argument, Exit, Option
 import psfkit
 from psfkit.app.cli.console import progress_bar, reported, say
 from psfkit.app.cli.options import Device, Overwrite, Threads, parse_pair
+from psfkit.app.cli.process import reuse_memory
 from psfkit.app.cli.targets import target_for, targets_for
 from psfkit.errors import UsageError, naming
 from psfkit.optics.prescription import Eye, parse_number, parse_zernike
@@ -88,6 +89,7 @@ def precompensate(
     threads: Threads = None,
 ) -> None:
     """Change pictures and videos so that one person sees them more sharply without glasses."""
+    reuse_memory(largest_mb=32, spare_mb=400)  # whole screens
     viewing = {"distance_cm": distance_cm, "ppi": ppi, "age": age, "pupil_mm": pupil_mm}
     first = {
         "sphere": sphere,

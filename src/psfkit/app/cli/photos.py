@@ -23,7 +23,7 @@ from psfkit.app.cli.options import (
     parse_crop,
 )
 from psfkit.app.cli.outcomes import Tally
-from psfkit.app.cli.process import reuse_tiles_memory
+from psfkit.app.cli.process import reuse_memory
 
 Output = Annotated[
     str | None,
@@ -108,7 +108,7 @@ def correct(
     threads: Threads = None,
 ) -> None:
     """Remove a lens's softness, colour fringes and glare from photos."""
-    reuse_tiles_memory()
+    reuse_memory(largest_mb=16, spare_mb=100)  # tiles, and not the strips of a whole frame
     box, tally = parse_crop(crop), Tally()
     with progress_bar("correcting") as progress:
         psfkit.correct_files(

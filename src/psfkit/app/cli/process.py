@@ -8,7 +8,6 @@ import platform
 import sys
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # of glibc's mallopt
-LARGEST_TILE_BYTES, SPARE_BYTES = 16 << 20, 100 << 20
 
 
 def tune_process() -> None:
@@ -25,10 +24,14 @@ def _spare_collection() -> None:
         gc.freeze()
 
 
-def reuse_tiles_memory() -> None:
-    """Keep freed tiles for the next, in a heap for each core: a tenth less time, and 100 MB."""
+def reuse_memory(largest_mb: int, spare_mb: int) -> None:
+    """Keep freed buffers of up to `largest_mb` for the next, in a heap for each core.
+
+    glibc would hand them back to the system, and faulting them in again takes a tenth to a third
+    of the time.
+    """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_ARENA_MAX, os.process_cpu_count())
-        mallopt(M_MMAP_THRESHOLD, LARGEST_TILE_BYTES)
-        mallopt(M_TRIM_THRESHOLD, SPARE_BYTES)
+        mallopt(M_MMAP_THRESHOLD, largest_mb << 20)
+        mallopt(M_TRIM_THRESHOLD, spare_mb << 20)
