@@ -18,7 +18,7 @@ from psfkit.optics.threads import in_parallel
 from psfkit.optics.tiling import fast_length, mirrored_part
 
 CELLS_ON_DIAGONAL = 60
-LEAST_STEP_PX = 16
+LEAST_STEP_PX, MOST_STEP_PX = 16, 160  # a few rows of longer ones would outweigh a huge frame
 
 
 def blur(light: Tensor, field: Field) -> Tensor:
@@ -32,7 +32,8 @@ def blurred_bands(frame: Frame, field: Field, workers: int = 0) -> Bands:
     """Yield a frame's image band by band. With `workers`, in parallel and without gradients."""
     width, height = frame.size_px
     reach = field.kernels_at(torch.zeros(1, 2)).shape[-1] // 2
-    least_step = max(round(math.hypot(height, width) / CELLS_ON_DIAGONAL), LEAST_STEP_PX, reach)
+    cell = min(round(math.hypot(height, width) / CELLS_ON_DIAGONAL), MOST_STEP_PX)
+    least_step = max(cell, LEAST_STEP_PX, reach)
     size = fast_length(2 * (least_step + reach))
     step = size // 2 - reach
     rows, columns = (math.ceil((length + 2 * reach) / step) + 1 for length in (height, width))
