@@ -95,7 +95,7 @@ def mutate(whole: bytes, choose: Choices) -> None:
             CHANGES.append(f"{key} in {holder}")
         else:
             name = choose.PickValueInList(sorted(tensors))
-            tensors[name] = changed(tensors[name].float(), choose).contiguous()
+            tensors[name] = changed(tensors[name].real.float(), choose).contiguous()
             CHANGES.append(
                 f"{name} {tensors[name].shape} of norm {tensors[name].cdouble().norm():g}"
             )

@@ -3,6 +3,7 @@ import torch
 
 from psfkit import PsfkitError
 from psfkit.networks.weights import load_network
+from psfkit.restore.piabc.network import PIABC
 from psfkit.restore.refiner import Refiner
 from psfkit.tensor_files import packed
 
@@ -12,6 +13,7 @@ from psfkit.tensor_files import packed
     [
         ({"widths": [4, 0, 4]}, 1, "a size of 0"),
         ({"widths": [4, 4, 10**7]}, 1, "a size of 10000000"),
+        ({"widths": [4, 4, 4], "bounded": {}}, 1, "bounded = {}"),
         ({"widths": [4, 4, 4]}, 1e18, "out of range"),
         ({"widths": [4, 4, 4]}, 1j, "complex"),
     ],
@@ -23,3 +25,15 @@ def test_damaged_weights_are_refused_before_they_run(tmp_path, config, scale, ca
     (tmp_path / "a").write_bytes(packed(document, tensors))
     with pytest.raises(PsfkitError, match=f"is damaged: .*{cause}"):
         load_network(Refiner, tmp_path / "a")
+
+
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [({"step_px": 7}, "patches of 7 px"), ({"interpolator": {"guided": None}}, "guided = None")],
+)
+def test_a_piabc_of_no_known_form_is_refused(tmp_path, config, cause):
+    (tmp_path / "a").write_bytes(
+        packed({"kind": "piabc", "format_version": 1, "config": config}, {})
+    )
+    with pytest.raises(PsfkitError, match=f"is damaged: .*{cause}"):
+        load_network(PIABC, tmp_path / "a")

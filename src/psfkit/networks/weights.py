@@ -1,6 +1,7 @@
 """Weight files: fp16 tensors with their network's name and configuration."""
 
 import os
+from inspect import signature
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,6 +14,7 @@ from psfkit.tensor_files import opened, packed
 
 FORMAT_VERSION = 1
 LARGEST_SIZE = 4096  # of a width or a count of layers; building far more would take minutes
+_KINDS: dict[type, tuple[type, ...]] = {bool: (bool,), int: (int,), float: (int, float)}
 SHIPPED = Path(__file__).parents[1] / "weights"
 
 
@@ -40,6 +42,17 @@ def _check_sizes(config: Any) -> None:
         raise ValueError(f"its configuration has a size of {config}")
 
 
+def _check_kinds(network: nn.Module) -> None:
+    """A flag or a number in a configuration must be of the kind that its default is."""
+    for part in network.modules():
+        config = getattr(part, "config", None)  # a diffusion model's is of a type of its own
+        for name, value in config.items() if type(config) is dict else ():
+            default = signature(type(part)).parameters.get(name)
+            kinds = default and _KINDS.get(type(default.default))
+            if kinds and type(value) not in kinds:
+                raise ValueError(f"its configuration has {name} = {value!r}")
+
+
 class _Unfilled(TorchFunctionMode):
     """Leaves out the drawing of first weights, for which the meta device would import SymPy."""
 
@@ -65,6 +78,7 @@ def load_network[Network: nn.Module](
         _check_sizes(config)
         with torch.device("meta"), _Unfilled():
             network = kind(**config)
+        _check_kinds(network)
         tensors = {k.removeprefix(prefix): t for k, t in stored.items() if k.startswith(prefix)}
         for name, tensor in tensors.items():
             # Scalars count batches, and were not stored as halves.

@@ -57,6 +57,8 @@ class PIABC(nn.Module):
         bounded: bool = False,
     ) -> None:
         super().__init__()
+        if step_px not in LAYOUTS or not 0 < constant <= 1:
+            raise ValueError(f"it has no form for patches of {step_px} px and a K of {constant}")
         self.interpolator = Interpolator(**interpolator or {})
         self.unet = Refiner(widths, hidden=hidden, bounded=bounded)
         self.informed, self.step_px, self.constant = informed, step_px, constant
