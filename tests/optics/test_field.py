@@ -151,3 +151,13 @@ def test_the_adjoint_is_the_transpose(seed):
     assert float((blur(x, field) * y).sum()) == pytest.approx(
         float((x * blur_adjoint(y, field)).sum()), abs=2e-3
     )
+
+
+def test_a_steep_shift_still_has_kernels_in_the_corners():
+    kernels = torch.zeros(2, 2, 1, 41, 41)
+    kernels[..., 19:22, 19:22] = 1
+    field = PSFField.from_kernels(kernels, (100, 100))
+    field.offsets_px[:, :, 0, 0] = torch.tensor([-20.0, 20])
+    corners = field.kernels_at(torch.tensor([[0.0, 0], [100, 100]]))
+    assert corners.sum((1, 2, 3)) == pytest.approx([1, 1])
+    assert centroid(corners)[0, 0, 0] < -20 < 20 < centroid(corners)[1, 0, 0]

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from psfkit import PsfkitError
 from psfkit.optics.frame import Frame
 from psfkit.optics.memory import Remembering
 from psfkit.restore import frames
@@ -49,3 +50,11 @@ def test_a_remembered_field_answers_from_bounded_memory(camera, monkeypatch):
         assert torch.equal(remembering.kernels_at(some), field.kernels_at(some))
         assert remembering.kernels_at(some.clone()) is remembering.kernels_at(some)
         assert len(remembering.answers) <= 2
+
+
+def test_a_method_that_gives_nan_gives_no_picture(scene, camera):
+    def ruined(evidence, border):
+        return evidence.code(border), evidence.code(border) * torch.nan
+
+    with pytest.raises(PsfkitError, match="NaN"):
+        restored(ruined, scene, camera)

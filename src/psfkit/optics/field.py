@@ -231,7 +231,8 @@ class PSFField:
         matrices = kernel.ellipse_matrix(size, stretch) @ kernel.turn_matrix(-turn) @ to_circle
         sources = self._at_pitch.flatten(0, 1)[nodes]
         centres = kernel.centroid(sources)
-        centre = (centres * trend[..., None]).sum(1, keepdim=True)
+        reach = self.size_px // 2 - SHIFT_ROOM_PX // 2  # a steep trend would leave no light inside
+        centre = (centres * trend[..., None]).sum(1, keepdim=True).clamp(-reach, reach)
         moved = kernel.warped(sources, matrices, centres - (matrices @ centre[..., None])[..., 0])
         kernels = (moved * weights[..., None, None, None]).sum(1)
         # The interpolation's own lobes would draw a dark ring round a bright lamp.

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from psfkit.errors import PsfkitError
 from psfkit.optics.field import Field, cell_centres, grid_points
 from psfkit.optics.frame import Bands, Frame
 from psfkit.optics.kernels import radius_rms
@@ -132,6 +133,8 @@ class Restoration:
                 probes=Probes(moved[:, 1:], tiles.middles, step, tiling.step),
             )
             change = self._change(method, evidence, radius_px)
+            if change.sum().isnan():
+                raise PsfkitError("the correction gives NaN, so its weights are damaged")
             return torch.add(_inner(light, _border(radius_px) + RIM_PX), change, alpha=frame.white)
 
         work, workers = chain.from_iterable(map(batches, rows)), workers_on(self.noise.device)
