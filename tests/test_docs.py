@@ -107,6 +107,7 @@ def test_a_pages_links_hold_and_its_commands_run(page, stand_in, tmp_path, monke
         assert stop.value.code == 0, words
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["layer", "with_deepinv"])
 def test_an_example_sharpens_the_photo(name, capsys):
     if name == "with_deepinv":

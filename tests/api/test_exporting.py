@@ -18,7 +18,16 @@ def test_every_shipped_network_is_on_offer():
 
 
 # With the refiner below, these use every rewritten operation; the others take a minute more.
-@pytest.mark.parametrize("name", ["estimator", "kerunc", "lensbridge", "piabc"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "kerunc",
+        *(
+            pytest.param(one, marks=pytest.mark.slow)
+            for one in ("estimator", "lensbridge", "piabc")
+        ),
+    ],
+)
 def test_a_graph_gives_what_torch_gives(name, tmp_path):
     assert psfkit.export(name, tmp_path / "a.onnx", size_px=64) < 1e-3
     assert str(SHIPPED.parent).encode() not in (tmp_path / "a.onnx").read_bytes()

@@ -38,7 +38,7 @@ def blurs():
     return [psfkit.Profile.from_kernels(np.outer(one, one), (576, 128)) for one in spot]
 
 
-@pytest.mark.parametrize("method", ["default", "piabc"])
+@pytest.mark.parametrize("method", ["default", pytest.param("piabc", marks=pytest.mark.slow)])
 def test_pairs_teach_what_the_profile_missed(method, blurs, sharp, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "WARM_UP_STEPS", 1)
     told, true = blurs

@@ -71,6 +71,7 @@ def test_total_variation_shrinks_a_step_by_the_closed_form():
     assert (tv_denoised(step, 0.2, 300) - wanted).abs().max() < 2e-3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [USRNet, DWDN, KerUnc])
 def test_a_published_size_takes_a_training_step(kind):
     network, picture = kind(**kind.published), torch.rand(1, 3, 4, 4).kron(torch.ones(1, 1, 8, 8))

@@ -75,6 +75,7 @@ def test_the_corner_has_optilands_own_spot_turned_to_face_the_axis(wide):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 def test_inches_utf16_and_json_give_the_same_lens(wide, tmp_path):
     path, profile = wide

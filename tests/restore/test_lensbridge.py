@@ -95,6 +95,7 @@ def test_the_retrieved_prior_steers_the_shipped_backbone(soft, sharp, monkeypatc
     assert own > psnr() + 0.3
 
 
+@pytest.mark.slow
 def test_an_adapter_takes_the_veil_off_and_leaves_the_backbone(
     glaring, scene, sharp, tmp_path, monkeypatch
 ):
@@ -179,6 +180,7 @@ def tiny_turbo(tmp_path):
     return tmp_path / "turbo"
 
 
+@pytest.mark.slow
 def test_a_diffusion_backbone_goes_through_both_stages(tiny_turbo, glaring, tmp_path):
     for number, photo in enumerate(glaring.photos[:2]):
         psfkit.write(tmp_path / "photos" / f"{number}.png", photo)

@@ -88,6 +88,7 @@ def test_a_small_network_of_the_papers_form_learns_from_every_loss(scene, step_p
     assert all(losses[-1][name] < losses[0][name] for name in ("psf", "image", "masked", "latent"))
 
 
+@pytest.mark.slow
 def test_the_published_size_takes_a_step(scene):
     torch.manual_seed(0)
     network, size = PIABC(**PIABC.published), 128 + 2 * MARGIN_PX

@@ -94,6 +94,7 @@ def test_a_refiner_trained_here_corrects_a_photo(photos, tmp_path, soft, sharp, 
     assert psfkit.evaluate(result, sharp)["psnr"] > psfkit.evaluate(soft, sharp)["psnr"] + 2
 
 
+@pytest.mark.slow
 def test_two_processes_resume_and_train_one_estimator(photos, tmp_path):
     weights = psfkit.train("estimator", photos, tmp_path, steps=1, device="cpu")
     before = load_network(Estimator, weights).state_dict()
