@@ -1,4 +1,4 @@
-"""Correction never makes a photo worse: hard scenes, through both methods, blind and not."""
+"""Correction never makes a photo worse: hard scenes, through every method, blind and not."""
 
 from functools import partial
 
@@ -19,9 +19,12 @@ Y, X = torch.meshgrid(torch.arange(HEIGHT), torch.arange(WIDTH), indexing="ij")
 SKY = np.s_[16:112]  # rows that lie well inside the sky of `under_sky`
 
 
-# PIABC's U-Net is like the default's, which is tried blind. LensBridge is always blind.
 WAYS = [(name, way) for name in ("default", "fast") for way in ("blind", "profile")]
 WAYS += [("piabc", "profile"), ("lensbridge", "blind")]
+WAYS += [
+    pytest.param(way, marks=pytest.mark.slow)
+    for way in (("piabc", "blind"), ("lensbridge", "profile"))
+]
 
 
 @pytest.fixture(params=WAYS, ids="-".join)

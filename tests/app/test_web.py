@@ -142,7 +142,7 @@ def visit(server, chromium):
     browsers, faults = [], []
 
     def visit(name, ratio=1):
-        browsers.append(chromium(f"--force-device-scale-factor={ratio}", "--window-size=501,453"))
+        browsers.append(chromium(f"--force-device-scale-factor={ratio}", "--window-size=701,603"))
         page = browsers[-1].new_page(no_viewport=True)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: faults.append(dialog))

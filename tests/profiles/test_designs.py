@@ -81,11 +81,9 @@ def test_inches_utf16_and_json_give_the_same_lens(wide, tmp_path):
     path, profile = wide
     (tmp_path / "a.json").write_text(json.dumps(load_design(path).optic.to_dict()))
     singlet(tmp_path / "b.ZMX", "___BLANK 1 0 1.6 60", ("IN", 25.4), encoding="utf-16")
-    other = psfkit.import_design(tmp_path / "b.ZMX", (1500, 1000), (24, 16), f_number=8)
-    assert np.abs(other.kernels(size=21) - profile.kernels(size=21)).max() < 2e-3
-    first, second = map(load_design, (path, tmp_path / "a.json"))
-    assert (second.unit_mm, second.clear_radii) == (first.unit_mm, first.clear_radii)
-    assert np.allclose(*(one.optic.trace(0, 1, 0.45, 6).y for one in (first, second)))
+    for name in ("a.json", "b.ZMX"):
+        other = psfkit.import_design(tmp_path / name, (1500, 1000), (24, 16), f_number=8)
+        assert np.abs(other.kernels(size=21) - profile.kernels(size=21)).max() < 2e-3
 
 
 @pytest.mark.parametrize(

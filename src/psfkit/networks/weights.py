@@ -46,11 +46,12 @@ def _check_kinds(network: nn.Module) -> None:
     """A flag or a number in a configuration must be of the kind that its default is."""
     for part in network.modules():
         config = getattr(part, "config", None)  # a diffusion model's is of a type of its own
-        for name, value in config.items() if type(config) is dict else ():
-            default = signature(type(part)).parameters.get(name)
-            kinds = default and _KINDS.get(type(default.default))
-            if kinds and type(value) not in kinds:
-                raise ValueError(f"its configuration has {name} = {value!r}")
+        if type(config) is not dict:
+            continue
+        for name, parameter in signature(type(part)).parameters.items():
+            kinds = _KINDS.get(type(parameter.default))
+            if kinds and name in config and type(config[name]) not in kinds:
+                raise ValueError(f"its configuration has {name} = {config[name]!r}")
 
 
 class _Unfilled(TorchFunctionMode):
