@@ -65,18 +65,16 @@ def without_halos(
     cells = halved(code).mul_(WHITE).round_().short()
     noise = evidence.noise.square().mean(1).sqrt().view(-1, 1, 1, 1).clamp_(max=0.25)
     allowance = (NOISE_SIGMAS * WHITE * noise).ceil_().short()
-    dug = (VALLEY_NOISE * allowance).short()
-    rounded = dug.clamp(min=round(LEVEL * WHITE))  # rounding makes no valley either
+    # Neither noise nor rounding makes a valley.
+    dug = (VALLEY_NOISE * allowance).short().clamp_(min=round(LEVEL * WHITE))
     # The ceiling is the floor of the negative picture.
     signed = torch.cat([cells, -cells], 1)
     near, narrow, plateau = ever_less(signed, (1, VALLEY_REACH, PLATEAU_REACH))
     # And a valley is a ridge of the negative.
-    depth = (signed - local_greatest(narrow, VALLEY_REACH)).roll(3, 1)
-    # An estimated PSF rings far from a lamp, and would deepen there what rounding alone has dug.
-    depth -= dug if sure else rounded
+    depth = (signed - local_greatest(narrow, VALLEY_REACH)).roll(3, 1).sub_(dug)
     if (reach := round(WIDE_VALLEY_REACH * radius_px)) > 2 * VALLEY_REACH:
         # A wide blur raises wide valleys too, but only broad walls hold the light to do it.
-        level = _filled(near[..., ::2, ::2].contiguous(), (reach + 1) // 2) - rounded
+        level = _filled(near[..., ::2, ::2].contiguous(), (reach + 1) // 2) - dug
         wide = (spread(level) - paired(signed)).view_as(signed)
         depth.clamp_(min=wide if sure else wide >> UNSURE_HALVINGS)
     depth.clamp_(0, 2 * WHITE // DEEPENING)
